@@ -1,0 +1,1 @@
+"""What each learner knows, from an app's answer logs."""

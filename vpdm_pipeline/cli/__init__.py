@@ -1,0 +1,1 @@
+"""The `vpdm` command. Heavy libraries are imported inside the command that needs them."""

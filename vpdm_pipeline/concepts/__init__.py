@@ -1,0 +1,1 @@
+"""Sparse Q-matrices: the concepts that each item needs."""

@@ -1,0 +1,1 @@
+"""The filter, the ids and the split."""

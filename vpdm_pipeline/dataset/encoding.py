@@ -1,0 +1,74 @@
+"""Canonical rows as ids, in an order that does not depend on the files they came from."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ..models.protocol import NO_TIME, Rows
+from .vocabulary import Vocabulary
+
+BLOCK_ROWS = 500_000
+
+
+def seconds() -> pl.Expr:
+    return pl.col("timestamp").dt.epoch("s").fill_null(NO_TIME)
+
+
+def encode(log: pl.LazyFrame, learners: list[str], vocabulary: Vocabulary) -> Rows:
+    """The log's rows, sorted by learner, time, word, format and outcome."""
+
+    def ids(column: str, names: list[str]) -> pl.Expr:
+        return pl.col(column).cast(pl.Enum(names)).to_physical()
+
+    table = log.select(
+        ids("learner", learners).cast(pl.Int32),
+        ids("word", vocabulary.words).cast(pl.Int32),
+        ids("format", vocabulary.formats).cast(pl.Int16),
+        pl.col("correct"),
+        seconds(),
+    ).collect(engine="streaming")
+    learner, word, format_, correct, time = (table.drop_in_place(name).to_numpy() for name in table.columns)
+    rows = Rows(learner, word, format_, correct, time if (time != NO_TIME).any() else None)
+    return rows[_order(rows, len(learners), len(vocabulary.words), len(vocabulary.formats))]
+
+
+def _order(rows: Rows, n_learners: int, n_words: int, n_formats: int) -> np.ndarray:
+    keys: list[tuple[np.ndarray, int]] = [(rows.word, n_words), (rows.format, n_formats), (rows.correct, 2)]
+    if rows.time is not None:
+        before = int(rows.time.min(where=rows.time != NO_TIME, initial=rows.time.max())) - 1
+        keys.insert(0, (np.maximum(rows.time, before) - before, int(rows.time.max()) - before + 1))
+    keys.insert(0, (rows.learner, n_learners))
+    if math.prod(size for _, size in keys) >= 2**64:
+        return np.lexsort([key for key, _ in reversed(keys)])
+    # One packed key sorts several times faster than five.
+    packed = np.zeros(len(rows), dtype=np.uint64)
+    for key, size in keys:
+        packed *= np.uint64(size)
+        np.add(packed, key, out=packed, dtype=np.uint64, casting="unsafe")
+    return np.argsort(packed)
+
+
+def learner_blocks(learner: np.ndarray) -> Iterator[slice]:
+    """Slices of sorted rows that hold whole learners, and are small enough to work on at once."""
+    edges = [*np.unique(np.searchsorted(learner, learner[::BLOCK_ROWS])), len(learner)]
+    return map(slice, edges, edges[1:])
+
+
+def decode(rows: Rows, learners: list[str], vocabulary: Vocabulary) -> pl.DataFrame:
+    """Rows as a canonical log, with categories in place of text to save memory."""
+
+    def names(values: list[str], ids: np.ndarray) -> pl.Series:
+        return pl.Series(values, dtype=pl.Enum(values)).gather(ids)
+
+    time = pl.Series(np.full(len(rows), NO_TIME) if rows.time is None else rows.time)
+    return pl.DataFrame(
+        {
+            "learner": names(learners, rows.learner),
+            "word": names(vocabulary.words, rows.word),
+            "format": names(vocabulary.formats, rows.format),
+            "correct": rows.correct,
+            "timestamp": (time.replace(NO_TIME, None) * 1_000_000).cast(pl.Datetime("us", "UTC")),
+        }
+    )

@@ -1,0 +1,1 @@
+"""The questions that an app asks of a trained model."""

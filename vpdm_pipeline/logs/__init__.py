@@ -1,0 +1,1 @@
+"""Users' files in, one canonical table out."""

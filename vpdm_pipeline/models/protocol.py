@@ -1,0 +1,127 @@
+"""What every model takes and gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..concepts.qmatrix import QMatrix
+from .options import TrainingOptions
+
+if TYPE_CHECKING:
+    from .words import WordFeatures, WordInputs
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Answers or queries, as ids.
+
+    A learner id of `n_learners` or more is a learner whom the model never saw, and likewise for
+    words: word `n_words + j` is described by row `j` of `new_words`. Formats are always known.
+    """
+
+    learner: np.ndarray  # int32
+    word: np.ndarray  # int32
+    format: np.ndarray  # int16
+    correct: np.ndarray  # int8; ignored in queries
+    time: np.ndarray | None = None  # int64 Unix seconds, NO_TIME where a row has none
+    new_words: "WordFeatures | None" = None
+
+    def __len__(self) -> int:
+        return len(self.learner)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Self:
+        return replace(
+            self,
+            learner=self.learner[chosen],
+            word=self.word[chosen],
+            format=self.format[chosen],
+            correct=self.correct[chosen],
+            time=None if self.time is None else self.time[chosen],
+        )
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a model reads beside the answers."""
+
+    n_learners: int
+    n_words: int
+    n_formats: int
+    q: QMatrix | None = None
+    words: "WordInputs | None" = None
+
+
+@dataclass
+class Curve:
+    """The mean log loss after each pass over the data."""
+
+    train: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class Proficiencies:
+    """Proficiencies in (0, 1), in long form: one entry a learner and concept."""
+
+    concepts: list[str]
+    learner: np.ndarray
+    concept: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a model needs in order to predict again: `config` is JSON, `arrays` are numeric."""
+
+    config: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+class Model(ABC):
+    """The constructor only stores. Results depend on the seed and the rows, not on the rows' order."""
+
+    def __init__(self, options: TrainingOptions) -> None:
+        self.options = options
+
+    @abstractmethod
+    def fit(self, inputs: Inputs, train: Rows, validation: Rows) -> Curve:
+        """The evaluation fit. `validation`, which may be empty, only stops and tunes it."""
+
+    @abstractmethod
+    def refit(self, inputs: Inputs, rows: Rows) -> None:
+        """The final fit: go on briefly from `fit`, in place, over all rows."""
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> np.ndarray:
+        """The chance of a right answer, float32, strictly between 0 and 1."""
+
+    @abstractmethod
+    def proficiencies(self) -> Proficiencies: ...
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Take up a state, on the CPU, wherever it was trained."""
+
+    def predict_swapped(self, rows: Rows, donor: np.ndarray) -> np.ndarray:
+        """Predict with each row's proficiencies taken from the learner `donor[row]`."""
+        return self.predict(replace(rows, learner=donor))
+
+    def mastery(self, rows: Rows) -> np.ndarray | None:
+        """The learner's proficiency in the concepts of each row's item, where the model has such a thing."""
+        return None
+
+    def item_parameters(self, items: Rows) -> dict[str, np.ndarray]:
+        """Columns such as `difficulty` and `discrimination`, for the word and format of each row."""
+        return {}
+
+    def summary(self) -> dict[str, float]:
+        """Figures particular to this fit, such as its log-likelihood or learnt prior widths."""
+        return {}

@@ -1,0 +1,1 @@
+"""MLflow tracking, packaging and promotion. No other package imports MLflow."""

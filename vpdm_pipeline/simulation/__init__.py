@@ -1,0 +1,1 @@
+"""Simulated learners with a known truth."""
