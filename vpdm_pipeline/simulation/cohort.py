@@ -1,0 +1,124 @@
+"""A simulated cohort over real words: a log of any size, and the truth behind it."""
+
+import gzip
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from ..errors import VpdmError
+from ..logs.schema import SCHEMA
+from ..storage import replacing
+from .newcomers import Newcomers, learner_ids, truth_table
+from .study import Study, study
+from .world import FORMATS, Learners, Words
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+FEWEST_ANSWERS = 50
+_ROWS_AT_ONCE = 250_000
+# Each part of the simulation has its own random stream, so the words of a seed are the same at any size.
+_WORDS, _COURSE, _LEARNERS, _STUDY, _NEWCOMERS = range(5)
+
+
+class Cohort:
+    """The answers are not kept: each pass draws the same ones again, a group of learners at a time."""
+
+    def __init__(self, learners: int, words: int, answers: int, seed: int, days: int, language: str) -> None:
+        self._seed, self._days = seed, days
+        self._words = Words.draw(language, self._rng(_WORDS))
+        if words > len(self._words.lemmas):
+            raise VpdmError(f"The simulator has {len(self._words.lemmas):,} words, not {words:,}. Ask for fewer.")
+        weight = (np.arange(len(self._words.lemmas)) + 500.0) ** -0.9
+        self._course = np.sort(self._rng(_COURSE).choice(len(weight), words, replace=False, p=weight / weight.sum()))
+        self.words = [self._words.lemmas[word] for word in self._course]
+
+        rng = self._rng(_LEARNERS)
+        self._learners = Learners.draw(learners, rng)
+        self._ids = learner_ids("sim", learners)
+        mean = answers // learners
+        least = max(FEWEST_ANSWERS, mean // 4) if mean >= FEWEST_ANSWERS else (mean + 1) // 2
+        activity = rng.lognormal(0, 0.7, learners)
+        self._counts = least + rng.multinomial(answers - least * learners, activity / activity.sum())
+        self._gains: np.ndarray | None = None
+
+    def log(self) -> pl.DataFrame:
+        return pl.concat(self._frames())
+
+    def write(self, path: Path) -> None:
+        """Write the log as CSV, gzipped CSV or Parquet, by the name's ending."""
+        name = path.name.lower()
+        if not name.endswith((".csv", ".csv.gz", ".parquet")):
+            raise VpdmError(f"A simulated log cannot be written as {path.name}. Use .csv, .csv.gz or .parquet.")
+        with replacing(path) as draft:
+            if name.endswith(".parquet"):
+                register_io_source(lambda *_: self._frames(), schema=SCHEMA).sink_parquet(draft)
+                return
+            with draft.open("wb") as file:
+                if name.endswith(".csv"):
+                    self._write_csv(file)
+                    return
+                # With no name or time in its header, the same log is the same bytes.
+                with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+                    self._write_csv(cast(IO[bytes], packed))
+
+    @cached_property
+    def truth(self) -> pl.DataFrame:
+        """Each learner's contrasts, and the number of ranked words recognised at the end of the log.
+
+        A word that the learner met counts by its state; any other by its chance of being known.
+        """
+        gains = np.concatenate([part.gain for part in self._studies()]) if self._gains is None else self._gains
+        return truth_table(self._ids, self._words.expected_sizes(self._learners.reach) + gains, self._learners)
+
+    def newcomers(self, count: int, seed: int = 0) -> Newcomers:
+        """Further learners from the same population, for whom the words are as hard as for the cohort."""
+        return Newcomers(self._words, count, self._rng(_NEWCOMERS, seed))
+
+    def _rng(self, stream: int, part: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream, part])
+
+    def _studies(self) -> Iterator[Study]:
+        block = (np.cumsum(self._counts) - self._counts) // _ROWS_AT_ONCE
+        gains = []
+        for part, group in enumerate(np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1)):
+            rng = self._rng(_STUDY, part)
+            answers = study(self._learners, self._words, self._course, group, self._counts[group], self._days, rng)
+            gains.append(answers.gain)
+            yield answers
+        self._gains = np.concatenate(gains)
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        lemmas, formats = pl.Series(self._words.lemmas), pl.Series(FORMATS)
+        for part in self._studies():
+            yield pl.DataFrame(
+                {
+                    "learner": self._ids.gather(part.learner),
+                    "word": lemmas.gather(part.word),
+                    "format": formats.gather(part.format),
+                    "correct": part.correct.astype(np.int8),
+                    "timestamp": pl.Series((part.second + int(START.timestamp())) * 10**6).cast(SCHEMA["timestamp"]),
+                }
+            )
+
+    def _write_csv(self, file: IO[bytes]) -> None:
+        for part, frame in enumerate(self._frames()):
+            # Polars formats a time without a zone several times faster.
+            frame = frame.with_columns(pl.col("timestamp").dt.replace_time_zone(None))
+            file.write(frame.write_csv(include_header=part == 0, datetime_format="%Y-%m-%dT%H:%M:%SZ").encode())
+
+
+def simulate(*, learners: int, words: int, answers: int, seed: int = 0, days: int = 90, language: str = "en") -> Cohort:
+    """A cohort that gives `answers` answers in all, over `days` days."""
+    for name, value in {"learners": learners, "words": words, "days": days}.items():
+        if value < 1:
+            raise VpdmError(f"`{name}` is {value}. A simulation needs at least 1.")
+    if answers < learners:
+        raise VpdmError(f"`answers` is the total, and {answers:,} is less than one for each of {learners:,} learners.")
+    if seed < 0:
+        raise VpdmError(f"`seed` is {seed}. Use 0 or more.")
+    return Cohort(learners, words, answers, seed, days, language)
