@@ -1,0 +1,64 @@
+"""Tables out: to a file in the format of its extension, or to standard output."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import VpdmError
+from ..storage import replacing
+
+SUFFIXES = (".parquet", ".jsonl", ".csv", ".xlsx")
+EXCEL_ROWS = 1_048_575
+
+
+def check_destination(out: Path | None) -> None:
+    if out and out.suffix.lower() not in SUFFIXES:
+        raise VpdmError(f"Cannot tell a format from the name {out.name!r}. End it with one of {', '.join(SUFFIXES)}.")
+
+
+def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    text = pl.selectors.by_dtype(pl.String, pl.Categorical) | pl.selectors.enum()
+    return frame.with_columns(text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
+
+
+def write_table(frame: pl.DataFrame, out: Path | None) -> None:
+    """With no file, write CSV to standard output, guarded like a .csv file since it often becomes one."""
+    check_destination(out)
+    if out is None:
+        sys.stdout.write(spreadsheet_safe(frame).write_csv())
+        return
+    with replacing(out) as draft:
+        match out.suffix.lower():
+            case ".parquet":
+                frame.write_parquet(draft)
+            case ".jsonl":
+                frame.write_ndjson(draft)
+            case ".csv":
+                # Excel reads a CSV as UTF-8 only when it starts with the mark.
+                spreadsheet_safe(frame).write_csv(draft, include_bom=not _is_ascii(frame))
+            case _:
+                _write_workbook(frame, draft)
+
+
+def _is_ascii(frame: pl.DataFrame) -> bool:
+    columns = (column.cast(pl.String) for column in frame if not column.dtype.is_numeric())
+    return not any(column.str.contains(r"[^\x00-\x7f]").any() for column in columns)
+
+
+def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    if frame.height > EXCEL_ROWS:
+        raise VpdmError(f"A worksheet holds {EXCEL_ROWS:,} rows, and this table has {frame.height:,}. Use .parquet or .csv.")
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "nan_inf_to_errors": True}
+    with Workbook(path, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+        sheet = book.add_worksheet()
+        # `write` takes "{=...}" for an array formula whatever the options say.
+        sheet.add_write_handler(str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text))
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        for number, row in enumerate(frame.iter_rows(), start=1):
+            sheet.write_row(number, 0, row)
+        sheet.freeze_panes(1, 0)
+        sheet.autofit()
