@@ -54,14 +54,12 @@ class Language:
             return self.dictionary.get(unfolded) or self.dictionary.get(unfolded.capitalize())
         return lemma
 
-    def lemma(self, form: str) -> str:
-        """The folded lemma of a folded form, or the form itself."""
-        for _ in range(3):  # meetings, meeting, meet
-            lemma = fold(self.entry(form) or form)
-            if lemma == form or self._is_far_rarer(lemma, form):
-                break
-            form = lemma
-        return form
+    def lemmas(self, form: str) -> list[str]:
+        """A folded form, its lemma, that lemma's lemma, and so on: meetings, meeting, meet."""
+        chain = [form]
+        while (lemma := fold(self.entry(form) or form)) not in chain and not self._is_far_rarer(lemma, form):
+            chain.append(form := lemma)
+        return chain
 
     def _is_far_rarer(self, lemma: str, form: str) -> bool:
         # The dictionary derives some common words from obsolete ones, such as `begone` from `bego`.

@@ -12,8 +12,10 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..storage import read_arrays, read_json, write_arrays, write_json
+from .joining import join
 from .language import fold, language_of
 from .stand_in import lemma_frequencies
+from .word_lists import COCA, FORMS, LEMMAS, read_word_lists
 
 STAND_IN = "wordfreq"
 STAND_IN_HEADWORDS = 25_000
@@ -82,8 +84,11 @@ class Ranks:
 
     def _find(self, form: str) -> tuple[str, int, bool]:
         language = language_of(self.language)
-        if found := self._known.get(form) or self._known.get(language.lemma(form)):
+        if found := self._known.get(form):
             return found
+        for lemma in language.lemmas(form):
+            if found := self._known.get(lemma):
+                return found
         parts = language.parts(form)
         if parts and parts != [form]:
             # A phrase is as rare as its rarest word.
@@ -108,7 +113,23 @@ class Ranks:
 
 def build_ranks(files: Sequence[Path], language: str) -> Ranks:
     """Rank words by the lists in `files`, each a file or a folder of them; by wordfreq where there are none."""
-    return _stand_in(language)
+    lists = read_word_lists(files)
+    if not lists:
+        return _stand_in(language)
+    joint = join(lists, language_of(language))
+    listed = set(map(fold, [*joint.headwords, *joint.members]))
+    beyond = {lemma: share for lemma, share in lemma_frequencies(language).items() if fold(lemma) not in listed}
+    return Ranks(
+        language,
+        joint.unit,
+        sources=sorted({each.source for each in lists}),
+        printable=all(each.corpus != COCA for each in lists),
+        headwords=joint.headwords,
+        beyond=list(beyond),
+        scale=np.array(list(beyond.values())),
+        members=joint.members,
+        counts=joint.counts,
+    )
 
 
 def _stand_in(language: str) -> Ranks:
@@ -121,7 +142,7 @@ def _stand_in(language: str) -> Ranks:
     lemmas = list(frequencies)
     return Ranks(
         language,
-        unit="lemmas" if language_of(language).dictionary else "word forms",
+        unit=LEMMAS if language_of(language).dictionary else FORMS,
         sources=[STAND_IN],
         printable=True,
         headwords=lemmas[:STAND_IN_HEADWORDS],

@@ -27,7 +27,7 @@ def lemma_frequencies(tag: str) -> dict[str, float]:
     totals: dict[str, float] = {}
     for form, frequency in islice(language.frequencies.items(), FORMS_READ):
         if not NOT_LETTERS.search(form):
-            lemma = language.lemma(form)
+            lemma = language.lemmas(form)[-1]
             totals[lemma] = totals.get(lemma, 0) + frequency
     common = list(islice(language.frequencies, SURELY_WORDS))
     sure = {form for place, form in enumerate(common) if len(form) > 1 or place < SURELY_WORDS // 2}

@@ -1,0 +1,96 @@
+"""Word vectors from a small sentence encoder on the Hugging Face hub: BERT, then the mean over tokens.
+
+The forward pass is written out here because transformers takes longer to import than this takes to run.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
+from torch.nn import functional
+
+from ..errors import VpdmError
+from .language import language_of
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_MOST_TOKENS = 64
+_TOKENS_AT_ONCE = 2048
+_SECONDS_TO_ANSWER = 5
+
+
+def encoder_for(language: str) -> str:
+    return ENGLISH if language_of(language).code == "en" else MULTILINGUAL
+
+
+def encode(words: Sequence[str], name: str) -> np.ndarray:
+    """A row for each word, which is zero where the encoder has none of the word's characters."""
+    config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
+    tokens = _tokenize(words, _fetch(name, "tokenizer.json"))
+    weights = load_file(_fetch(name, "model.safetensors"))
+    matrix = np.zeros((len(words), config["hidden_size"]), dtype=np.float32)
+    lengths = np.array([len(ids) for ids in tokens])
+    # Words of one length go together, so that nothing is padded or masked.
+    for length in np.unique(lengths[lengths > 0]):
+        rows = np.flatnonzero(lengths == length)
+        for batch in np.array_split(rows, 1 + len(rows) * length // _TOKENS_AT_ONCE):
+            matrix[batch] = _bert(torch.tensor([tokens[row] for row in batch]), weights, config).mean(dim=1).numpy()
+    return matrix
+
+
+def _fetch(name: str, file: str) -> Path:
+    if isinstance(cached := try_to_load_from_cache(name, file), str):
+        return Path(cached)
+    try:
+        # The download retries for long where there is no network; this request is made once.
+        get_hf_file_metadata(hf_hub_url(name, file), timeout=_SECONDS_TO_ANSWER)
+        return Path(hf_hub_download(name, file))
+    except Exception as error:  # the hub lets through the errors of its HTTP client, which changes between versions
+        raise VpdmError(
+            f"The encoder {name} is not in the Hugging Face cache and could not be downloaded "
+            f"({type(error).__name__}). Run once with a network, or set `vectors` to a fastText file."
+        ) from error
+
+
+def _tokenize(words: Sequence[str], path: Path) -> list[list[int]]:
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.padding = None
+    compiled = tokenizer.compile()
+    unknown = {compiled.token_to_id(token) for token in ("[UNK]", "<unk>", "▁")}
+    tokens = [list(compiled.encode(word).ids) for word in words]
+    return [[] if unknown.issuperset(ids[1:-1]) else [*ids[:-1][:_MOST_TOKENS], ids[-1]] for ids in tokens]
+
+
+@torch.inference_mode()
+def _bert(ids: torch.Tensor, weights: dict[str, torch.Tensor], config: dict[str, Any]) -> torch.Tensor:
+    """From (words, tokens) to (words, tokens, hidden)."""
+
+    def linear(x: torch.Tensor, name: str) -> torch.Tensor:
+        return functional.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def norm(x: torch.Tensor, name: str) -> torch.Tensor:
+        scale, shift = weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
+        return functional.layer_norm(x, x.shape[-1:], scale, shift, config["layer_norm_eps"])
+
+    x = weights["embeddings.word_embeddings.weight"][ids] + weights["embeddings.token_type_embeddings.weight"][0]
+    x = norm(x + weights["embeddings.position_embeddings.weight"][: ids.shape[1]], "embeddings")
+    for index in range(config["num_hidden_layers"]):
+        layer = f"encoder.layer.{index}"
+        query, key, value = (
+            linear(x, f"{layer}.attention.self.{part}")
+            .unflatten(2, (config["num_attention_heads"], -1))
+            .transpose(1, 2)
+            for part in ("query", "key", "value")
+        )
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        x = norm(x + linear(attended, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
+        widened = functional.gelu(linear(x, f"{layer}.intermediate.dense"))
+        x = norm(x + linear(widened, f"{layer}.output.dense"), f"{layer}.output")
+    return x
