@@ -1,0 +1,103 @@
+"""Words as numbers that predict their difficulty."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+from scipy import sparse
+
+from ..models.words import WordFeatures, WordInputs
+from .language import fold
+from .ranks import STAND_IN, Ranks
+from .subwords import Subwords
+
+# Stored weights are indexed by these hashes, so changing either needs a new format version.
+HASH_COLUMNS = 2**16
+NGRAM_LENGTHS = (1, 2, 3, 4, 5)
+
+LIST_SAMPLE = 2_500
+SHORTEST_STEM = 4
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    ranks: Ranks
+    subwords: Subwords | None = None
+
+    def describe(self, words: Sequence[str]) -> WordFeatures:
+        words = list(words)
+        found = self.ranks.lookup(words)
+        headwords = [fold(headword) for headword in found["headword"]]
+        frequencies = dict(self.ranks.log_frequencies(words))
+        length = np.array([len(word) for word in words], dtype=np.float64)
+        pieces = self.subwords.pieces(words) if self.subwords else [[] for _ in words]
+        general = np.column_stack([frequencies.pop(STAND_IN), np.minimum(length, 20)])
+        counts = np.column_stack(
+            [
+                *frequencies.values(),
+                self.ranks.log_frequencies(headwords)[STAND_IN],
+                found["listed"].to_numpy(),
+                [word != headword for word, headword in zip(words, headwords, strict=True)],
+                np.log1p(length),
+            ]
+        )
+        return WordFeatures(
+            log_rank=np.log(found["rank"].to_numpy().astype(np.float64)),
+            general=general,
+            counts=counts,
+            ngrams=_hashed(map(_ngrams, words)),
+            subwords=_hashed(pieces),
+            family=np.array([_hash(_stem(*pair)) >> 1 for pair in zip(headwords, pieces, strict=True)], dtype=np.int32),
+        )
+
+    def inputs(self, words: Sequence[str], vectors: np.ndarray | None, ceiling: int) -> WordInputs:
+        listed = list(dict.fromkeys(map(fold, self.ranks.headwords[:ceiling])))
+        spelt = {fold(word): word for word in words}
+        in_list = {spelt[word] for word in listed if word in spelt}
+        others = [word for word in listed if word not in spelt]
+        edges = np.linspace(0, len(others), min(len(others), LIST_SAMPLE) + 1).round().astype(int)
+        return WordInputs(
+            features=self.describe(words),
+            vectors=vectors,
+            counted=np.array([word in in_list for word in words], dtype=bool),
+            others=self.describe([others[middle] for middle in (edges[:-1] + edges[1:]) // 2]),
+            others_weight=np.diff(edges).astype(np.float64),
+            ranks_from_wordfreq=self.ranks.sources == [STAND_IN],
+        )
+
+    def save(self, folder: Path) -> None:
+        self.ranks.save(folder / "ranks")
+        if self.subwords:
+            self.subwords.save(folder / "subwords")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        subwords = Subwords.load(folder / "subwords") if (folder / "subwords").exists() else None
+        return cls(Ranks.load(folder / "ranks"), subwords)
+
+
+def _ngrams(word: str) -> list[str]:
+    marked = f"<{word}>"
+    return [marked[i : i + n] for n in NGRAM_LENGTHS for i in range(len(marked) - n + 1)]
+
+
+def _stem(headword: str, pieces: Iterable[str]) -> str:
+    """The first piece of the best segmentation that is long enough to be a stem, or else the headword."""
+    bare = (piece.strip("…") for piece in pieces)
+    return next((piece for piece in bare if len(piece) >= SHORTEST_STEM and piece in headword), headword)
+
+
+def _hash(text: str) -> int:
+    return crc32(text.encode())
+
+
+def _hashed(tokens: Iterable[Iterable[str]]) -> sparse.csr_array:
+    """A row for each word, of length 1, with equal entries in its tokens' columns."""
+    rows = [sorted({_hash(token) % HASH_COLUMNS for token in word}) for word in tokens]
+    sizes = np.array([len(row) for row in rows], dtype=np.int64)
+    columns = np.array([column for row in rows for column in row], dtype=np.int32)
+    values = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)
+    return sparse.csr_array((values, columns, np.r_[0, sizes.cumsum()]), shape=(len(rows), HASH_COLUMNS))

@@ -1,0 +1,87 @@
+"""The item side: all that the model knows apart from single learners. Requests leave it frozen."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..words import WordFeatures
+from .regression import Scaling
+
+NO_GROUP = -1
+
+
+@dataclass(frozen=True)
+class Words:
+    """One row a word. Ease is in logits, in the reference format, for the average learner on first meeting it."""
+
+    ease: np.ndarray
+    expected: np.ndarray  # the ease that its features predict
+    variance: np.ndarray  # of the ease
+    by_format: np.ndarray  # (words, formats): what is particular to each item
+    log_rank: np.ndarray
+    family: np.ndarray
+    cluster: np.ndarray
+    counted: np.ndarray  # whether it is one of the ranked words that a size counts
+
+    def __len__(self) -> int:
+        return len(self.ease)
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(**{name: np.concatenate([ours, vars(other)[name]]) for name, ours in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Formats:
+    ease: np.ndarray
+    floor: np.ndarray
+    slip: np.ndarray
+
+
+@dataclass(frozen=True)
+class Widths:
+    """Learnt variances, in squared logits, and the correlation of a learner's answers to one word."""
+
+    new_word: float
+    item: float
+    sitting: float
+    repeat_correlation: float
+
+
+@dataclass(frozen=True)
+class Items:
+    words: Words
+    formats: Formats
+    practice: np.ndarray  # the weight of each practice term
+    widths: Widths
+    scaling: Scaling
+    weights: dict[str, np.ndarray]  # of the features that a new word has
+
+    def describe(self, features: WordFeatures) -> Words:
+        """Words that nobody has answered."""
+        ease = np.sum([x @ self.weights[name] for name, x in self.scaling.groups(features).items()], axis=0)
+        return self._unanswered(ease, features.log_rank, features.family)
+
+    def extended(self, features: WordFeatures | None, n_words: int) -> Self:
+        """With new words after the known ones. Those that `features` does not describe are taken as average."""
+        words = self.words if features is None else self.words.joined(self.describe(features))
+        if (missing := n_words - len(words)) > 0:
+            ease, log_rank = (np.full(missing, values.mean()) for values in (self.words.ease, self.words.log_rank))
+            words = words.joined(self._unanswered(ease, log_rank, np.full(missing, NO_GROUP)))
+        return replace(self, words=words)
+
+    def ease(self, word: np.ndarray, format_: np.ndarray) -> np.ndarray:
+        return self.words.ease[word] + self.formats.ease[format_] + self.words.by_format[word, format_]
+
+    def _unanswered(self, ease: np.ndarray, log_rank: np.ndarray, family: np.ndarray) -> Words:
+        n = len(ease)
+        return Words(
+            ease=ease,
+            expected=ease,
+            variance=np.full(n, self.widths.new_word),
+            by_format=np.zeros((n, len(self.formats.ease))),
+            log_rank=log_rank,
+            family=family.astype(np.int32),
+            cluster=np.full(n, NO_GROUP, dtype=np.int32),
+            counted=np.zeros(n, dtype=bool),
+        )
