@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .words import WordFeatures, WordInputs
 
 NO_TIME = np.iinfo(np.int64).min
+GENERAL = "(general)"  # the concept that stands for a learner's overall level; "general" itself is a word
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""The pairs of learner and concept that were observed: what keeps memory from being learners times words."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from .device import to_array, to_tensor
+
+LEARNERS_AT_ONCE = 4096
+
+
+def observed_pairs(learner: np.ndarray, q_row: np.ndarray, n_learners: int, q: sparse.csr_array) -> Tensor:
+    """The sorted keys, learner × concepts + concept, of the pairs that these answers touch."""
+    met = sparse.csr_array((np.ones(len(learner), dtype=bool), (learner, q_row)), shape=(n_learners, q.shape[0]))
+    blocks = [(start, met[start : start + LEARNERS_AT_ONCE] @ q) for start in range(0, n_learners, LEARNERS_AT_ONCE)]
+    keys, filled = np.empty(sum(block.nnz for _, block in blocks), dtype=np.int64), 0
+    for start, block in blocks:
+        part = keys[filled : filled + block.nnz]
+        part[:] = np.repeat((start + np.arange(block.shape[0])) * q.shape[1], np.diff(block.indptr)) + block.indices
+        part.sort()
+        filled += block.nnz
+    return to_tensor(keys)
+
+
+class Pairs(nn.Module):
+    """Gives each observed pair a slot. All the others share the slot after the last."""
+
+    keys: Tensor
+    table: Tensor | None
+
+    def __init__(self, keys: Tensor, n_learners: int, n_concepts: int) -> None:
+        super().__init__()
+        self.n_concepts, table, n_cells = n_concepts, None, (n_learners + 1) * n_concepts
+        if n_cells <= 8 * len(keys):  # then a direct table is small, and many times quicker than a search
+            table = torch.full((n_cells,), len(keys), dtype=torch.int32, device=keys.device)
+            table[keys] = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
+        self.register_buffer("keys", keys)
+        self.register_buffer("table", table, persistent=False)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def slots(self, learner: Tensor, concept: Tensor) -> Tensor:
+        return self.find(learner * self.n_concepts + concept)
+
+    def find(self, keys: Tensor) -> Tensor:
+        if self.table is not None:
+            return self.table.index_select(0, keys)
+        if not len(self):
+            return torch.zeros_like(keys, dtype=torch.int32)
+        slots = torch.searchsorted(self.keys, keys, out_int32=True).clamp_(max=len(self) - 1)
+        return slots.masked_fill_(self.keys.index_select(0, slots) != keys, len(self))
+
+    def ids(self, room: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The learner and the concept of each slot, then `room` places for the caller to fill."""
+        learner, concept = np.empty((2, len(self) + room), dtype=np.int32)
+        np.divmod(
+            to_array(self.keys), self.n_concepts, out=(learner[: len(self)], concept[: len(self)]), casting="unsafe"
+        )
+        return learner, concept
