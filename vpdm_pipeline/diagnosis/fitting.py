@@ -8,7 +8,7 @@ import polars as pl
 
 from ..concepts.qmatrix import QMatrix
 from ..dataset.split import Dataset, Part
-from ..models.catalog import build
+from ..models.catalog import DIAGNOSER, build
 from ..models.options import TrainingOptions
 from ..models.protocol import Inputs
 from .fitted import Fitted
@@ -54,4 +54,8 @@ class Fitting:
     def finish(self, short_logs: pl.DataFrame | None = None) -> Fitted:
         """`short_logs` are the canonical rows of learners under `min_responses`: diagnosed, but not fitted to."""
         self.fitted.model.refit(self._inputs, self._dataset.rows)
+        if self.fitted.name == DIAGNOSER and short_logs is not None and len(short_logs):
+            from .case import admit
+
+            self.fitted = admit(self.fitted, short_logs)
         return self.fitted

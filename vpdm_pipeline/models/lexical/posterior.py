@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..protocol import Rows
+from ..words import WordFeatures
 from .folding import fold
 from .history import Clock, History, ranges, runs
 from .items import Items
@@ -33,6 +34,9 @@ class Posterior:
             if n_words <= len(self.items.words)
             else replace(self, items=self.items.extended(rows.new_words, n_words))
         )
+
+    def with_words(self, words: WordFeatures) -> Self:
+        return replace(self, items=self.items.extended(words, 0))
 
     def of(self, learners: np.ndarray) -> Self:
         """Just these learners, numbered from 0 in this order. An id may come twice, and may be new."""

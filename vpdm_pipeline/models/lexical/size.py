@@ -79,6 +79,12 @@ class Scale:
         """The chance that a learner of this level recognises each ranked word, before any practice."""
         return sigmoid((level + self._ease(USUAL_SLOPE)) * _damping(self.variance))
 
+    def rank_of(self, ease: np.ndarray) -> np.ndarray:
+        """Where a word of this ease would stand, were the ranked words in order of ease."""
+        difficulty = -self._ease(USUAL_SLOPE)
+        order = np.argsort(difficulty)
+        return np.interp(-ease, difficulty[order], self.weight[order].cumsum())
+
     def sizes(self, level: np.ndarray, variance: np.ndarray, items: Items, history: History, now: np.ndarray) -> Size:
         """The posterior's median and its 90% interval. `now` is each learner's tick."""
         reach = Z_90 * np.sqrt(variance + self.error)

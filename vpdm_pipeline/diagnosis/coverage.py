@@ -1,0 +1,112 @@
+"""How much of a text a learner can read."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from ..errors import RequestError
+from ..lexicon.language import Language, fold, language_of
+from ..lexicon.ranks import Ranks
+from ..lexicon.word_lists import FORMS
+
+# The shares of running words that reading needs, with help and without (Laufer and Ravenhorst-Kalovski 2010).
+TARGETS = {"95": 0.95, "98": 0.98}
+FUNCTION_WORDS = 50  # the commonest words, which stay in lower case in a title
+
+_SENTENCE = r"[^.!?:\n\"“«¿¡。]+"
+_TOKEN = r"[\p{L}\p{M}\p{N}]+(?:['’][\p{L}\p{M}]+)*"
+_ADDRESS = re.compile(r"https?://\S+|www\.\S+|(?<!\S)[^\s@]+@\S+\.\w+")
+_INSIDE_NUMBER = re.compile(r"(?<=\d)[.,:](?=\d)")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_CAPITALISED_NOUNS = ("de", "lb")
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text's running words: how often each lemma occurs, and how many are names or numbers."""
+
+    lemmas: Counter[str]
+    names_and_numbers: int
+
+    @classmethod
+    def read(cls, text: Any, ranks: Ranks) -> Self:
+        if not isinstance(text, str):
+            raise RequestError(f"`text` must be text, not {type(text).__name__}.")
+        language = language_of(ranks.language)
+        text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).replace("\xad", "")
+        text = _INSIDE_NUMBER.sub("", _ADDRESS.sub("0", text))  # an address counts as a number does
+        sentences = pl.Series(re.findall(_SENTENCE, text), dtype=pl.String).str.extract_all(_TOKEN).to_list()
+        if not any(sentences):
+            raise RequestError("`text` has no words.")
+        names, forms, free = _names(sentences, ranks, language), Counter[str](), 0
+        for token, count in Counter(token for sentence in sentences for token in sentence).items():
+            if token in names or any(map(str.isdigit, token)):
+                free += count
+            else:
+                for form in _words(fold(token), language):
+                    forms[language.lemmas(form)[-1] if ranks.unit == FORMS else form] += count
+        lemmas = Counter[str]()
+        for headword, count in zip(ranks.lookup(list(forms))["headword"], forms.values(), strict=True):
+            lemmas[headword.lower()] += count
+        return cls(lemmas, free)
+
+
+def coverage(text: Text, chance: np.ndarray) -> dict[str, Any]:
+    """`chance` has the learner's chance of recognising each of the text's lemmas."""
+    lemmas, counts = list(text.lemmas), np.array(list(text.lemmas.values()))
+    total = int(counts.sum()) + text.names_and_numbers
+    lost = counts * (1 - chance) / total
+    order = np.argsort(-lost, kind="stable")
+    # The share known after learning none of the words, the costliest, the two costliest, and so on.
+    shares = 1 - lost.sum() + np.r_[0, lost[order].cumsum()]
+    return {
+        "coverage": round(float(shares[0]), 4),
+        "running_words": total,
+        "names_and_numbers": text.names_and_numbers,
+        **{f"reaches_{name}": bool(shares[0] >= target) for name, target in TARGETS.items()},
+        "unknown_words": [
+            {"word": lemmas[i], "chance": round(float(chance[i]), 4), "count": int(counts[i])}
+            for i in order[chance[order] < 0.5]
+        ],
+        **{
+            f"learn_for_{name}": [lemmas[i] for i in order[: np.searchsorted(shares, target)]]
+            for name, target in TARGETS.items()
+        },
+    }
+
+
+def _names(sentences: list[list[str]], ranks: Ranks, language: Language) -> set[str]:
+    """Capitalised tokens that are not words of the language, or whose capital nothing else explains."""
+    tokens = list({token for sentence in sentences for token in sentence})
+    found = {token: (rank, listed) for token, _, rank, listed in ranks.lookup(tokens).iter_rows()}
+    nouns_have_capitals = language.code in _CAPITALISED_NOUNS
+    unexplained = set()
+    for sentence in sentences:
+        is_title = all(not token.islower() or found[token][0] <= FUNCTION_WORDS for token in sentence)
+        if not (nouns_have_capitals or (is_title and sum(token[0].isupper() for token in sentence) > 2)):
+            unexplained |= {token for token in sentence[1:] if found[token][0] > FUNCTION_WORDS and not token.isupper()}
+
+    def is_word(token: str) -> bool:
+        entry = language.entry(fold(token))
+        return found[token][1] or (entry is not None and (entry.islower() or nouns_have_capitals))
+
+    capitalised = (token for token in tokens if token[0].isupper() and token.lower() not in found)
+    return {token for token in capitalised if token in unexplained or not is_word(token)}
+
+
+def _words(form: str, language: Language) -> Iterator[str]:
+    """The words of a token: those of a contraction, or the longest that fit in a script without spaces."""
+    if not _UNSPACED.search(form):
+        yield from language.parts(form)
+        return
+    start = 0
+    while start < len(form):
+        size = next((size for size in range(8, 1, -1) if form[start : start + size] in language.frequencies), 1)
+        yield form[start : start + size]
+        start += size

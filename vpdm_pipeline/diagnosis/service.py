@@ -1,0 +1,142 @@
+"""The questions that an app asks of a trained model."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..errors import RequestError
+from ..models.catalog import DIAGNOSER
+from ..models.vocab_size import VocabSize
+from . import advice, requests
+from .case import NAMELESS, Case, attributed, posterior_of, ranks_of
+from .coverage import Text, coverage
+from .fitted import Fitted
+from .placement import next_question
+from .requests import Table
+from .sequence import probability_after
+from .tables import band_table, size_table, word_table
+
+
+class Vpdm:
+    """A trained model: `predictor` gives probabilities, and `diagnoser`, a `lexical_irt`, answers the other requests.
+
+    `queries` and `answers` are Polars or pandas frames, or lists of dicts. `answers` are ones that
+    the model has not seen: each has `word` and `correct`, and may have `learner`, `format` and
+    `timestamp`. They count for that request only. A malformed request raises `RequestError`.
+    """
+
+    def __init__(self, predictor: Fitted, diagnoser: Fitted | None, version: str | None = None) -> None:
+        self.predictor, self.diagnoser, self.version = predictor, diagnoser, version
+
+    def predict(self, queries: Table, answers: Table | None = None) -> pl.DataFrame:
+        """The queries, in order, with the chance of a right answer. Each uses the `answers` from before its time."""
+        log = requests.read_answers(answers)
+        table = requests.read_queries(queries, learner_required=answers is None)
+        fitted = self._diagnoser("predict with `answers`") if len(log) else self.predictor
+        named = table.with_columns(pl.col("learner").fill_null(NAMELESS))
+        rows = fitted.encode(named)
+        if table.is_empty():
+            chance = np.zeros(0, dtype=np.float32)
+        elif len(log):
+            chance = probability_after(fitted, named, attributed(log, named["learner"].unique().to_list()))
+        else:
+            chance = fitted.probability(rows)
+        return table.with_columns(
+            probability=pl.Series(chance, dtype=pl.Float64),
+            learner_seen=rows.learner < len(fitted.learners),
+            word_seen=rows.word < len(fitted.vocabulary.words),
+            model=pl.lit(fitted.name),
+        )
+
+    def diagnose(self, learner: Any = None, answers: Table | None = None) -> list[dict[str, Any]]:
+        """Each learner's vocabulary size, skills and weakest words.
+
+        `learner` is one id or several. Without it: everyone in `answers`, or with no `answers`, everyone known.
+        """
+        diagnoser, log = self._diagnoser("diagnose"), requests.read_answers(answers)
+        everyone = learner is None and answers is None
+        case = Case.of(diagnoser, diagnoser.learners if everyone else _learners(learner, log), log)
+        posterior, sizes, weakest = case.posterior, case.sizes(), advice.weakest_words(case)
+        skills, counts = posterior.proficiencies().tolist(), np.diff(posterior.learners.history.start).tolist()
+        return [
+            {
+                "learner": name or None,
+                "vocabulary_size": sizes[i],
+                "skills": dict(zip(posterior.skills.names, skills[i], strict=True)),
+                "weakest_words": weakest[i],
+                "known": bool(case.known[i]),
+                "answers": counts[i],
+                "basis": "answers" if counts[i] else "population",
+                **self._source(case),
+            }
+            for i, name in enumerate(case.learners)
+        ]
+
+    def recommend(
+        self, learner: Any = None, answers: Table | None = None, count: int = 10, candidates: Any = None
+    ) -> list[dict[str, Any]]:
+        """The words most worth studying now, among `candidates` or else the words of the logs and of `answers`."""
+        count = requests.read_count(count)
+        words = [] if candidates is None else requests.read_candidates(candidates)["word"].unique().sort().to_list()
+        case = self._case("recommend", learner, requests.read_answers(answers), words)
+        among = np.arange(len(case.words)) if candidates is None else case.asked
+        return [word | self._source(case) for word in advice.recommend(case, among, count)]
+
+    def coverage(self, text: str, learner: Any = None, answers: Table | None = None) -> dict[str, Any]:
+        """The expected share of the text's running words that the learner knows, and what to learn to read it."""
+        words = Text.read(text, ranks_of(self._diagnoser("coverage")))
+        case = self._case("coverage", learner, requests.read_answers(answers), list(words.lemmas))
+        return coverage(words, case.recognition(case.asked)) | self._source(case)
+
+    def next(self, answers: Table | None = None, candidates: Any = None, learner: Any = None) -> dict[str, Any]:
+        """The most informative next question of a placement test, the size so far, and whether to stop."""
+        items, log = (
+            None if candidates is None else requests.read_candidates(candidates),
+            requests.read_answers(answers),
+        )
+        case = self._case("next", learner, log, [] if items is None else items["word"].to_list())
+        return next_question(case, items, len(attributed(log, case.learners))) | self._source(case)
+
+    def sizes(self) -> pl.DataFrame:
+        """Every known learner's vocabulary size, with its 90% interval."""
+        return size_table(self._measurer("sizes"))
+
+    def words(self) -> pl.DataFrame:
+        """Every known word's difficulty, and the rank that this amounts to."""
+        return word_table(self._measurer("words"))
+
+    def bands(self, learner: Any = None, answers: Table | None = None) -> pl.DataFrame:
+        """The share of each frequency band that the learner is expected to know."""
+        return band_table(self._case("bands", learner, requests.read_answers(answers), []))
+
+    def _diagnoser(self, request: str) -> Fitted:
+        if self.diagnoser is None:
+            raise RequestError(
+                f"{request} needs the model {DIAGNOSER}, which was not trained. "
+                f'Add "{DIAGNOSER}" to `models` in vpdm.toml, and run the pipeline again.'
+            )
+        return self.diagnoser
+
+    def _measurer(self, request: str) -> Fitted:
+        return self.predictor if isinstance(self.predictor.model, VocabSize) else self._diagnoser(request)
+
+    def _case(self, request: str, learner: Any, answers: pl.DataFrame, words: list[str]) -> Case:
+        diagnoser, learners = self._diagnoser(request), _learners(learner, answers)
+        if len(learners) != 1:
+            raise RequestError(f"{request} is about one learner, and this has {len(learners)}. Name one in `learner`.")
+        return Case.of(diagnoser, learners, answers, words)
+
+    def _source(self, case: Case) -> dict[str, Any]:
+        source: dict[str, Any] = {"model": case.diagnoser.name, "version": self.version}
+        if case.unknown_formats:
+            stand_in = case.diagnoser.vocabulary.formats[posterior_of(case.diagnoser).skills.reference]
+            unknown = ", ".join(case.unknown_formats)
+            source["warning"] = f"The model never saw the format {unknown}, and took those answers as {stand_in}."
+        return source
+
+
+def _learners(learner: Any, answers: pl.DataFrame) -> list[str]:
+    if learner is not None:
+        return requests.read_learners(learner)
+    return answers["learner"].drop_nulls().unique(maintain_order=True).to_list() or [NAMELESS]
