@@ -5,6 +5,7 @@ The forward pass is written out here because transformers takes longer to import
 
 import json
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,17 @@ _TOKENS_AT_ONCE = 2048
 _SECONDS_TO_ANSWER = 5
 
 
-def encoder_for(language: str) -> str:
-    return ENGLISH if language_of(language).code == "en" else MULTILINGUAL
+def embed(words: Sequence[str], language: str) -> tuple[np.ndarray, str]:
+    """The words' vectors, and the name of the encoder that made them."""
+    if language_of(language).code == "en":
+        return _encode(words, ENGLISH), ENGLISH
+    # This encoder puts all single words close together, so vectors are taken from the mean of common words.
+    common = list(islice(language_of(language).frequencies or language_of("en").frequencies, 0, 5000, 20))
+    matrix, reference = np.split(_encode([*words, *common], MULTILINGUAL), [len(words)])
+    return (matrix - reference.mean(axis=0)) * matrix.any(axis=1, keepdims=True), MULTILINGUAL
 
 
-def encode(words: Sequence[str], name: str) -> np.ndarray:
+def _encode(words: Sequence[str], name: str) -> np.ndarray:
     """A row for each word, which is zero where the encoder has none of the word's characters."""
     config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
     tokens = _tokenize(words, _fetch(name, "tokenizer.json"))

@@ -27,6 +27,7 @@ class Language:
 
     def __init__(self, tag: str) -> None:
         self.code = re.split(r"[-_]", tag.strip().lower())[0]
+        self.capitalises_nouns = self.code in ("de", "lb")
 
     @cached_property
     def frequencies(self) -> dict[str, float]:
@@ -63,7 +64,9 @@ class Language:
 
     def _is_far_rarer(self, lemma: str, form: str) -> bool:
         # The dictionary derives some common words from obsolete ones, such as `begone` from `bego`.
-        return self.frequencies.get(lemma, RAREST) * 100 < self.frequencies.get(form, 0)
+        # A German noun in lower case may be a form of a rarer verb: `haus` of `hausen`.
+        is_noun = self.capitalises_nouns and self.dictionary.get(form.capitalize()) == form.capitalize()
+        return self.frequencies.get(lemma, RAREST) * (1 if is_noun else 100) < self.frequencies.get(form, 0)
 
     def parts(self, phrase: str) -> list[str]:
         """The words of a phrase, a hyphenated compound or a contraction."""

@@ -9,7 +9,6 @@ from .language import NOT_LETTERS, Language, fold, language_of
 FORMS_READ = 120_000
 # The commonest forms are words whatever the dictionary says: it lacks `her`, and takes `I` for a name.
 SURELY_WORDS = 150
-_CAPITALISED_NOUNS = ("de", "lb")
 _WITHOUT_ALPHABET = ("ja", "ko", "zh")
 _ENGLISH_SHORT_WORDS = {"ad", "ah", "ax", "go", "hi", "oh", "ok", "ox"}
 # Headwords are put to learners as questions and recommendations.
@@ -53,7 +52,7 @@ def _is_vocabulary(lemma: str, language: Language) -> bool:
     if not language.dictionary:
         return True
     entry = language.entry(lemma)
-    if entry is None or (entry != entry.lower() and language.code not in _CAPITALISED_NOUNS):
+    if entry is None or (entry != entry.lower() and not language.capitalises_nouns):
         return False
     return language.code != "en" or _is_english_vocabulary(lemma, language)
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ from ..storage import read_arrays, write_arrays
 from .language import NOT_LETTERS, fold, language_of
 
 TRAINING_WORDS = 30_000
-PIECES = 4_000
+PIECES = 8_000
 SEGMENTATIONS = 3
 
 _WORD_START = "▁"
@@ -57,18 +57,19 @@ class Subwords:
         """The pieces of each word's best few segmentations, those of the best one first.
 
         A piece that starts a word is written `act…` and any other `…or`. NFKC turns `…` into three
-        dots, so no word of a log is spelt like a piece. A single letter is not a piece.
+        dots, so no word of a log is spelt like a piece. Single letters are left out.
         """
         return [self._pieces(fold(word)) for word in words]
 
     def _pieces(self, word: str) -> list[str]:
-        segmentations = self._processor.nbest_encode_as_pieces(word, SEGMENTATIONS)
-        pieces = dict.fromkeys(piece for segmentation in segmentations for piece in segmentation)
-        return [
-            f"{piece[1:]}…" if piece.startswith(_WORD_START) else f"…{piece}"
-            for piece in pieces
-            if _carries_meaning(piece.removeprefix(_WORD_START))
-        ]
+        pieces = []
+        for nth, segmentation in enumerate(self._processor.nbest_encode_as_pieces(word, SEGMENTATIONS)):
+            for piece, following in pairwise([*segmentation, _WORD_START]):
+                letters = piece.removeprefix(_WORD_START)
+                at_an_edge = letters != piece or following.startswith(_WORD_START)
+                if _carries_meaning(letters, as_affix=nth == 0 and at_an_edge):
+                    pieces.append(f"…{letters}" if letters == piece else f"{letters}…")
+        return list(dict.fromkeys(pieces))
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / "subwords.safetensors", {"sentencepiece": np.frombuffer(self.model, dtype=np.uint8)})
@@ -78,6 +79,6 @@ class Subwords:
         return cls(read_arrays(folder / "subwords.safetensors")["sentencepiece"].tobytes())
 
 
-def _carries_meaning(piece: str) -> bool:
-    # One Chinese character or Hangul syllable is a morpheme.
-    return len(piece) > 1 or "\u3400" <= piece <= "\ud7a3"
+def _carries_meaning(letters: str, as_affix: bool) -> bool:
+    """Two letters are an accident of spelling unless they are an affix; one Chinese or Hangul sign is a morpheme."""
+    return len(letters) >= (2 if as_affix else 3) or "\u3400" <= letters[:1] <= "\ud7a3"

@@ -35,10 +35,10 @@ class Vectors:
 
 def word_vectors(words: Sequence[str], source: Path | None, language: str) -> Vectors:
     if source is None:
-        from .encoder import encode, encoder_for
+        from .encoder import embed
 
-        name = encoder_for(language)
-        return Vectors(_unit_rows(encode(words, name)), name)
+        matrix, name = embed(words, language)
+        return Vectors(_unit_rows(matrix), name)
     if not source.is_file():
         raise VpdmError(f"`vectors` names {source}, which is not a file. Give a fastText .bin, .vec or .vec.gz.")
     if source.name.lower().endswith((".bin.gz", ".zip")):

@@ -31,6 +31,7 @@ _NO_LIST = re.compile(
     r"(\.|~\$|__macosx|readme|licen[cs]e).*|.*\.(md|pdf|docx?|exe|ini|db)|range\.txt|function\.txt", re.IGNORECASE
 )
 _NUMBER = re.compile(r"\d[\d.,'’\s]*([eE][-+]?\d+)?")
+_MEANT_AS_COUNT = re.compile(r"\d$|^(nan|inf|n/?a|null|#.*[!?A])$", re.IGNORECASE)
 _LAYOUT = "A frequency list has a word and its count on each line, or the layout of the BNC's, COCA's or Nation's list."
 
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -187,12 +188,16 @@ def _by_content(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[str],
         raise VpdmError(f"{path} has no column of words with a column of counts. {_LAYOUT}")
     top = next(at for at, (_, cells) in enumerate(rows) if shapes[at] == shape)
     columns = dict(zip(roles, [at for at, cell in enumerate(rows[top][1]) if cell], strict=False))
-    while top and len(shapes[top - 1]) == len(shape) and "a" not in shapes[top - 1]:
-        top -= 1  # the word is itself a number
-    counts = [cells[columns["count"]] for _, cells in rows[top : top + 10] if len(cells) > columns["count"]]
+    while top and len(shapes[top - 1]) == len(shape) and _MEANT_AS_COUNT.search(_cell(rows[top - 1], columns["count"])):
+        top -= 1  # not a header: the word is itself a number, or the count is faulty
+    counts = [_cell(row, columns["count"]) for row in rows[top : top + 10]]
     if counts == [str(rank) for rank in range(1, max(len(counts), 3) + 1)]:
         raise VpdmError(f"{path} numbers its words 1, 2, 3: these are ranks, and counts are needed. {_LAYOUT}")
     return columns, [], rows[top:]
+
+
+def _cell(row: Row, column: int) -> str:
+    return row[1][column] if column < len(row[1]) else ""
 
 
 def _is_remark(cells: list[str], count: int) -> bool:
@@ -201,7 +206,7 @@ def _is_remark(cells: list[str], count: int) -> bool:
 
 def _numbers(path: Path, cells: list[tuple[int, str]]) -> list[float]:
     """A column is read in one convention, 1,234.5 or 1.234,5. Where both fit it, counts are whole numbers."""
-    texts = pl.Series([text for _, text in cells], dtype=pl.String).str.replace_all(r"['’\s]", "")
+    texts = pl.Series([text for _, text in cells], dtype=pl.String).str.normalize("NFKC").str.replace_all(r"['’\s]", "")
     readings = []
     for group, point in (",.", ".,"):
         fits = texts.str.contains(rf"^(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d+)?([eE][-+]?\d{{1,2}})?$")

@@ -1,0 +1,82 @@
+import gzip
+
+import fasttext
+import numpy as np
+import pytest
+from huggingface_hub import constants
+
+from vpdm_pipeline.errors import VpdmError
+from vpdm_pipeline.lexicon.vectors import Vectors, word_vectors
+
+LINES = "Apple 0 9 \ngive 2 0 \napple 3 4 \nup 0 2 \nHaus 0 5 \nHAUS 5 0 \n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.vec", f"6 2\n{LINES}".encode()),
+        ("a.vec", LINES.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.vec.gz", gzip.compress(f"6 2\n{LINES}".encode(), mtime=0)),
+    ],
+    ids=["plain", "no header", "gzip"],
+)
+def test_a_vec_file(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    word_vectors(["apple", "haus", "give up", "pear"], tmp_path / name, "en").save(tmp_path)
+    vectors = Vectors.load(tmp_path)
+    np.testing.assert_allclose(vectors.matrix, [[0.6, 0.8], [0, 1], [0.5**0.5] * 2, [0, 0]], rtol=1e-6)
+    assert (vectors.source, vectors.coverage, vectors.matrix.dtype) == (name, 0.75, np.float32)
+
+
+def test_only_the_lines_needed_are_parsed(tmp_path):
+    (tmp_path / "a.vec").write_bytes(b"3 2\n\xff\xfe not numbers\ncat 1 0\n")
+    assert word_vectors(["cat"], tmp_path / "a.vec", "en").coverage == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.vec", b"", "line 1"),
+        ("a.vec", b"word,count\n", "line 1"),
+        ("a.vec", b"2 3\ndog 1 2 3\ncat 1 2", "line 3"),
+        ("a.vec", b"1 2\ncat nan 1\n", "line 2"),
+        ("a.vec.gz", gzip.compress(LINES.encode(), mtime=0)[:-12], "gzip"),
+        ("a.bin", b"not a model" * 10, "fastText model"),
+        ("a.bin.gz", b"", "Unpack"),
+    ],
+    ids=range(7),
+)
+def test_a_faulty_file_is_refused_with_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(VpdmError, match=message):
+        word_vectors(["cat"], tmp_path / name, "en")
+
+
+def test_a_bin_model_gives_unseen_words_a_vector(tmp_path):
+    (tmp_path / "text").write_text("the cat sat on the mat\n" * 50)
+    model = fasttext.train_unsupervised(str(tmp_path / "text"), dim=8, bucket=500, epoch=1, thread=1, verbose=0)
+    model.save_model(str(tmp_path / "a.bin"))
+    vectors = word_vectors(["cat", "cats"], tmp_path / "a.bin", "en")
+    assert vectors.coverage == 1
+    np.testing.assert_allclose(vectors.matrix[0], model["cat"] / np.linalg.norm(model["cat"]), atol=1e-6)
+
+
+def test_the_real_fasttext_sample(real_data):
+    source = real_data / "fasttext" / "cc.en.300.sample.vec.gz"
+    he, she, of = word_vectors(["he", "she", "of"], source, "en").matrix
+    assert len(he) == 300 and he @ she > he @ of
+
+
+def test_the_encoder_puts_like_meanings_together():
+    words = ["doctor", "physician", "banana", "give up", "🜚"]
+    vectors = word_vectors(words, None, "en")
+    cosines = vectors.matrix @ vectors.matrix.T
+    assert cosines[0, 1] > 0.7 and cosines[0, 2] < 0.4 and vectors.coverage == 0.8
+    np.testing.assert_allclose(word_vectors(["give up"], None, "en").matrix[0], vectors.matrix[3], atol=1e-5)
+
+
+def test_without_network_or_cache_the_remedy_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(VpdmError, match="set `vectors`"):
+        word_vectors(["gato"], None, "es")
