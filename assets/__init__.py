@@ -1,1 +1,8 @@
-"""Dagster wiring and nothing else."""
+"""Dagster wiring and nothing else. It installs as `vpdm_assets`; the work is in `vpdm_pipeline.steps`."""
+
+import warnings
+
+from dagster import BetaWarning
+
+# Dagster's version is pinned exactly, so its notices of beta interfaces tell a user nothing.
+warnings.filterwarnings("ignore", category=BetaWarning)

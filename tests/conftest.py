@@ -1,10 +1,13 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
-settings.load_profile("seeded")
+with suppress(ImportError):  # tests/models also runs where only torch, numpy, scipy and pytest are installed
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

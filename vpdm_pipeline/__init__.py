@@ -1,1 +1,21 @@
-"""What each learner knows, from an app's answer logs."""
+"""What each learner knows, from an app's answer logs.
+
+`__all__` is the public interface. Its names load on first use, so that importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import RequestError, VpdmError
+
+if TYPE_CHECKING:
+    from .api import load
+    from .diagnosis.service import Vpdm
+
+__all__ = ["RequestError", "Vpdm", "VpdmError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module(".api", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,6 +52,12 @@ class Schedule(Section):
 class Gate(Section):
     margin: float = Field(default=0.002, ge=0)
     min_agreement: float = Field(default=0.7, ge=-1, le=1)
+    max_champion_age_days: float = Field(default=7, gt=0)
+
+
+class Ui(Section):
+    dagster_port: int = Field(default=3000, ge=1, le=65535)
+    mlflow_port: int = Field(default=5000, ge=1, le=65535)
 
 
 class Cluster(Section):
@@ -83,6 +89,7 @@ class Settings(Section):
     training: Training = Training()
     schedule: Schedule = Schedule()
     gate: Gate = Gate()
+    ui: Ui = Ui()
     cluster: Cluster = Cluster()
 
     @field_validator("models")

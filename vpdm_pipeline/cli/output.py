@@ -51,8 +51,15 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
     from xlsxwriter import Workbook
 
     if frame.height > EXCEL_ROWS:
-        raise VpdmError(f"A worksheet holds {EXCEL_ROWS:,} rows, and this table has {frame.height:,}. Use .parquet or .csv.")
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "nan_inf_to_errors": True}
+        raise VpdmError(
+            f"A worksheet holds {EXCEL_ROWS:,} rows, and this table has {frame.height:,}. Use .parquet or .csv."
+        )
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "remove_timezone": True,
+        "nan_inf_to_errors": True,
+    }
     with Workbook(path, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
         sheet = book.add_worksheet()
         # `write` takes "{=...}" for an array formula whatever the options say.

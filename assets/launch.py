@@ -1,0 +1,72 @@
+"""Running a job from a command, on the same instance that the UI shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.steps.alerts import alert
+
+from .automation import NIGHTLY, failure_message
+from .build import job_of_home
+from .deployment import dagster_home
+from .ownership import ownership, turn
+from .sources import changed_sources
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`warnings` come from checks that failed without stopping the run."""
+
+    run_id: str
+    errors: list[str]
+    user_error: bool
+    warnings: list[str]
+
+
+def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None) -> Outcome:
+    settings = home.settings()
+    rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, (str(home.root), job))
+    with (
+        dg.DagsterInstance.from_config(str(dagster_home(home, settings))) as instance,
+        turn(home, instance),
+        ownership(home) as tags,
+    ):
+        for observation in changed_sources(home, instance):
+            instance.report_runless_asset_event(observation)
+        with dg.execute_job(rebuildable, instance, {**QUIET, **(config or {})}, tags) as result:
+            outcome = _outcome(result)
+    if outcome.errors:
+        alert(home, settings, "run_failed", f"Run {outcome.run_id[:8]} failed. {outcome.errors[0]}")
+    return outcome
+
+
+def _outcome(result: dg.JobExecutionResult) -> Outcome:
+    failures = [event for event in result.all_events if event.is_step_failure]
+    errors = list(dict.fromkeys(map(failure_message, failures)))
+    if not result.success and not errors:
+        errors = [event.message or "The run failed." for event in result.all_events if event.is_failure] or [
+            "The run was stopped."
+        ]
+    checks = [
+        event.asset_check_evaluation_data
+        for event in result.all_events
+        if event.event_type_value == "ASSET_CHECK_EVALUATION"
+    ]
+    warnings = [
+        check.description
+        for check in checks
+        if not check.passed and check.description and not check.blocking and check.check_name != "succeeded"
+    ]
+    return Outcome(
+        result.run_id, errors, bool(failures) and all(map(_is_user_error, failures)), list(dict.fromkeys(warnings))
+    )
+
+
+def _is_user_error(event: dg.DagsterEvent) -> bool:
+    data = event.step_failure_data.user_failure_data
+    return bool(data and "user_error" in data.metadata and data.metadata["user_error"].value)

@@ -1,0 +1,81 @@
+"""One run at a time on a home, and clearing up after runs whose process was killed.
+
+A live run holds a lock named in its tags. A run whose lock is free has no process any more.
+"""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+from filelock import Timeout
+
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.steps.run import progress
+
+HOME_TAG = ".vpdm/home"
+OWNER_TAG = ".vpdm/owner"
+UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+
+
+@contextmanager
+def ownership(home: Home) -> Iterator[dict[str, str]]:
+    """Yield the tags that mark a run as alive for as long as this block is."""
+    owner = f"owner-{uuid.uuid4().hex}"
+    with home.lock(owner):
+        yield {HOME_TAG: str(home.root), OWNER_TAG: owner}
+    _forget(home, owner)
+
+
+@contextmanager
+def turn(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
+    """Wait until no other run works on the home."""
+    lock = home.lock("run")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        progress.info("Waiting for another run on this home to end")
+        lock.acquire()
+    try:
+        _close_dead_runs(home, instance)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def sole_run(home: Home, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    with ownership(home) as tags:
+        instance.add_run_tags(run_id, tags)
+        with turn(home, instance):
+            yield
+
+
+def _close_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
+    events = instance.event_log_storage
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={HOME_TAG: str(home.root)})):
+        if not _is_alive(home, run.tags[OWNER_TAG]):
+            instance.report_run_failed(run, "The run's process was killed. The next run takes up its work.")
+    for path in (home.root / "locks").glob("owner-*.lock"):
+        if not _is_alive(home, path.stem):
+            _forget(home, path.stem)
+    # Dagster frees an ended run's pool slots only while its daemon is up.
+    for run_id in events.get_concurrency_run_ids() if events.supports_global_concurrency_limits else ():
+        holder = instance.get_run_by_id(run_id)
+        if holder is None or holder.is_finished:
+            events.free_concurrency_slots_for_run(run_id)
+
+
+def _is_alive(home: Home, owner: str) -> bool:
+    lock = home.lock(owner)
+    if lock.is_locked:
+        return True
+    try:
+        with lock.acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _forget(home: Home, owner: str) -> None:
+    (home.root / "locks" / f"{owner}.lock").unlink(missing_ok=True)

@@ -1,0 +1,28 @@
+"""What users change from outside. Observing a new version of one marks all below it as out of date."""
+
+import dagster as dg
+
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.home.sources import source_versions
+
+VERSION_TAG = "dagster/data_version"
+
+inbox = dg.AssetSpec("inbox", group_name="logs", description="The files in `logs/`, and the settings for reading them.")
+word_sources = dg.AssetSpec(
+    "word_sources",
+    group_name="words",
+    description="Frequency lists, vectors, an expert's Q-matrix, and their settings.",
+)
+training_settings = dg.AssetSpec(
+    "training_settings", group_name="models", description="The settings of training and the gate."
+)
+
+
+def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetObservation]:
+    changed = []
+    for name, version in source_versions(home, home.settings()).items():
+        records = instance.fetch_observations(dg.AssetKey(name), limit=1).records
+        last = records[0].asset_observation if records else None
+        if last is None or last.tags.get(VERSION_TAG) != version:
+            changed.append(dg.AssetObservation(name, tags={VERSION_TAG: version}))
+    return changed

@@ -1,0 +1,33 @@
+"""Opening a home's models from Python."""
+
+import os
+
+from .diagnosis.bundle import load_fits
+from .diagnosis.service import Vpdm
+from .errors import VpdmError
+from .home.layout import Home
+from .home.store import Store
+from .models.catalog import DIAGNOSER, MODELS
+
+
+def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -> Vpdm:
+    """The registered champion, or the last run's final fit of the named model.
+
+    `home` defaults to `VPDM_HOME`, and then to `./vpdm-home`.
+    """
+    place = Home.locate(home)
+    if not place.root.is_dir():
+        raise VpdmError(f"There is no home at {place.root}. Run `vpdm run LOG` first, or name a home with --home.")
+    if model in (None, "champion"):
+        from .registry.versions import Registry
+
+        registry = Registry(place)
+        if (champion := registry.champion()) is None:
+            raise VpdmError(f"{place.root} has no champion yet. Run `vpdm run LOG` first, or name a home with --home.")
+        return registry.load(champion)
+    if model not in MODELS:
+        raise VpdmError(f"There is no model {model!r}. The models: {', '.join(MODELS)}.")
+    store = Store(place)
+    predictor, diagnoser = store.require(model), store.latest(DIAGNOSER)
+    has_diagnoser = model != DIAGNOSER and diagnoser and diagnoser.usable
+    return load_fits(predictor.folder / "final", store.require(DIAGNOSER).folder / "final" if has_diagnoser else None)

@@ -1,0 +1,152 @@
+"""`vpdm diagnose`, `recommend`, `coverage` and `next`: a request, and its answer for a person to read."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from tabulate import tabulate
+
+from ..api import load
+from ..errors import VpdmError
+from ..home.layout import Home
+from ..home.store import Store
+from ..logs.read import read_log
+from ..logs.tables import read_cells, read_text
+from ..steps.run import progress
+from ..storage import replacing
+from .output import check_destination, write_table
+
+Reply = dict[str, Any]
+WORDS_SHOWN = 20
+
+
+def text_to_read(text: str | None, file: Path | None) -> str:
+    if (text is not None and file) or (text is None and not file and sys.stdin.isatty()):
+        raise VpdmError("Give the text in one way: --text, --file, or standard input.")
+    return read_text(file) if file else sys.stdin.read() if text is None else text
+
+
+class Asker:
+    def __init__(
+        self,
+        home: Home,
+        model: str | None = None,
+        responses: Path | None = None,
+        as_json: bool = False,
+        out: Path | None = None,
+    ) -> None:
+        self._home, self._as_json, self._out = home, as_json, out
+        settings, self._answers = home.settings(), None
+        if responses:
+            self._answers = read_log(
+                responses, columns=settings.columns, options=settings.logs, language=settings.language
+            )
+        self._vpdm = load(home.root, model)
+
+    def diagnose(self, learner: str | None) -> None:
+        if self._out and self._out.suffix.lower() in (".html", ".htm"):
+            self._write_page(learner, self._out)
+            return
+        check_destination(self._out)
+        replies = self._vpdm.diagnose(learner, self._answers)
+        if self._out:
+            write_table(pl.DataFrame([_flat(reply) for reply in replies]), self._out)
+        else:
+            self._print(replies, lambda: "\n\n".join(map(_diagnosis, replies)))
+
+    def recommend(self, learner: str | None, count: int, candidates: Path | None) -> None:
+        replies = self._vpdm.recommend(learner, self._answers, count, _candidates(candidates))
+        if self._out:
+            write_table(pl.DataFrame(replies), self._out)
+            return
+        rows = [(reply["word"], f"{reply['chance']:.0%}", reply["reason"]) for reply in replies]
+        table = tabulate(rows, ["word", "chance known", "reason"], disable_numparse=True) if rows else ""
+        self._print(replies, lambda: f"{table}\n{_source(replies[0])}" if replies else "There is no word to recommend.")
+
+    def coverage(self, learner: str | None, text: str) -> None:
+        reply = self._vpdm.coverage(text, learner, self._answers)
+        self._print(reply, lambda: _coverage(reply))
+
+    def next(self, learner: str | None, candidates: Path | None) -> None:
+        reply = self._vpdm.next(self._answers, _candidates(candidates), learner)
+        step = "Stop: the test is done." if reply["stop"] else f"Ask: {reply['word']} (format {reply['format']})"
+        self._print(reply, lambda: f"{step}\nVocabulary so far: {_size(reply['vocabulary_size'])}\n{_source(reply)}")
+
+    def _print(self, reply: Reply | list[Reply], readable: Callable[[], str]) -> None:
+        print(json.dumps(reply, ensure_ascii=False, indent=1) if self._as_json else readable())
+
+    def _write_page(self, learner: str | None, out: Path) -> None:
+        from ..diagnosis.fitted import Fitted
+        from ..reports.learner import learner_page
+
+        stored = Store(self._home).latest("irt")
+        irt = Fitted.load(Store(self._home).require("irt").folder / "final") if stored and stored.usable else None
+        page = learner_page(self._vpdm, learner, self._answers, irt, self._home.demo_marker.exists())
+        with replacing(out) as draft:
+            draft.write_text(page, encoding="utf-8")
+        progress.info("Wrote %s", out)
+
+
+def _candidates(path: Path | None) -> list[dict[str, str]] | None:
+    """Words, one a line, each perhaps with a format beside it and a header above."""
+    if path is None:
+        return None
+    rows = read_cells(path).drop("line").rows()
+    has_header = (
+        bool(rows)
+        and (rows[0][0] or "").lower() == "word"
+        and (len(rows[0]) == 1 or (rows[0][1] or "").lower() == "format")
+    )
+    return [dict(zip(("word", "format"), row, strict=False)) for row in rows[has_header:]]
+
+
+def _size(size: Reply) -> str:
+    text = f"{size['estimate']:,} {size['unit']} (90% interval {size['low']:,} to {size['high']:,})"
+    return text if size["supported"] else f"{text}; a rough figure, as the logs' words say little about this range"
+
+
+def _source(reply: Reply) -> str:
+    version = f", version {reply['version']}" if reply["version"] else ""
+    return f"From {reply['model']}{version}." + (f" {reply['warning']}" if "warning" in reply else "")
+
+
+def _listed(words: list[str]) -> str:
+    more = f" and {len(words) - WORDS_SHOWN:,} more" if len(words) > WORDS_SHOWN else ""
+    return ", ".join(words[:WORDS_SHOWN]) + more or "none"
+
+
+def _diagnosis(reply: Reply) -> str:
+    basis = f"{reply['answers']:,} answers" if reply["answers"] else "no answers: these are the population's figures"
+    rows = [
+        ("Vocabulary", _size(reply["vocabulary_size"])),
+        ("Skills", ", ".join(f"{skill} {value:.2f}" for skill, value in reply["skills"].items())),
+        ("Weakest words", _listed([entry["word"] for entry in reply["weakest_words"]])),
+    ]
+    heading = f"{reply['learner'] or 'A new learner'} ({basis}). {_source(reply)}"
+    return "\n".join([heading, *(f"  {label:<15}{text}" for label, text in rows)])
+
+
+def _flat(reply: Reply) -> Reply:
+    size = reply["vocabulary_size"]
+    return {
+        "learner": reply["learner"],
+        "vocabulary_size": size["estimate"],
+        **{key: size[key] for key in ("low", "high", "unit", "supported")},
+        **{f"skill_{skill}": value for skill, value in reply["skills"].items()},
+        "weakest_words": ", ".join(entry["word"] for entry in reply["weakest_words"]),
+        **{key: reply[key] for key in ("answers", "model")},
+    }
+
+
+def _coverage(reply: Reply) -> str:
+    lines = [f"Expected to know {reply['coverage']:.1%} of {reply['running_words']:,} running words."]
+    lines.append(f"Likely unknown: {_listed([entry['word'] for entry in reply['unknown_words']])}")
+    for target in ("95", "98"):
+        lines.append(
+            f"{target}%: "
+            + ("reached" if reply[f"reaches_{target}"] else f"learn {_listed(reply[f'learn_for_{target}'])}")
+        )
+    return "\n".join([*lines, _source(reply)])

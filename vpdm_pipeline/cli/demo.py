@@ -1,0 +1,49 @@
+"""`vpdm demo` and `vpdm simulate`."""
+
+from pathlib import Path
+
+from ..errors import VpdmError
+from ..home.inbox import Inbox, log_digest
+from ..home.layout import Home
+from ..steps.run import progress
+from ..storage import replacing, write_json
+from .output import check_destination, write_table
+from .running import command, run_pipeline
+
+DEMO_SIZE = {"learners": 300, "words": 600, "answers": 60_000}
+
+
+def run_demo(home: Home) -> int:
+    from ..simulation.cohort import simulate
+    from .asking import Asker
+
+    if not home.demo_marker.exists() and (Inbox(home, home.settings()).files() or home.store.exists()):
+        raise VpdmError(f"{home.root} already holds real logs or results. Give the demo a home of its own with --home.")
+    home.create()
+    cohort, log = simulate(**DEMO_SIZE), home.logs / "simulated.csv"
+    progress.info("Simulating %s answers by %s learners", f"{DEMO_SIZE['answers']:,}", DEMO_SIZE["learners"])
+    with replacing(log) as draft:
+        cohort.write(draft)
+        write_json(home.demo_marker, {"content": log_digest(draft)})
+    status = run_pipeline(home, [])
+    learner = cohort.truth.sort("vocabulary_size").row(cohort.truth.height // 2, named=True)
+    try:
+        asker = Asker(home)
+        print("\nOne simulated learner:\n")
+        asker.diagnose(learner["learner"])
+        print(f"\nThe simulator gave this learner {learner['vocabulary_size']:,.0f} words.")
+    except VpdmError as error:
+        progress.warning("warning: %s", error)
+    print(f"\nAll of this is simulated data. Open Dagster and MLflow on it with:\n  {command('ui', home)}")
+    return status
+
+
+def write_simulation(out: Path, truth: Path | None, language: str, size: dict[str, int]) -> None:
+    from ..simulation.cohort import simulate
+
+    truth = truth or out.with_name(f"{out.name.partition('.')[0]}.truth.csv")
+    check_destination(truth)
+    cohort = simulate(**size, language=language)
+    cohort.write(out)
+    write_table(cohort.truth, truth)
+    progress.info("Wrote a simulated log to %s and its truth to %s", out, truth)

@@ -1,0 +1,224 @@
+"""The commands and their options. Each hands over at once to the module that does the work."""
+
+import logging
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from ..errors import VpdmError
+
+if TYPE_CHECKING:
+    from ..home.layout import Home
+
+app = typer.Typer(
+    help="From answer logs to a registered model of what each learner knows.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+HomeOption = Annotated[Path | None, Option("--home", help="The folder of all state. Else VPDM_HOME, else ./vpdm-home.")]
+ModelOption = Annotated[str | None, Option("--model", help="A model of the last run, instead of the champion.")]
+OutOption = Annotated[Path | None, Option("--out", help="A .parquet, .jsonl, .csv or .xlsx file to write.")]
+LearnerArgument = Annotated[str | None, Argument(help="A learner's id. Leave it out for a new learner.")]
+ResponsesOption = Annotated[Path | None, Option("--responses", help="A log of answers that the model has not seen.")]
+CandidatesOption = Annotated[Path | None, Option("--candidates", help="A file of words to choose among, one a line.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+class Table(StrEnum):
+    leaderboard = "leaderboard"
+    proficiency = "proficiency"
+    sizes = "sizes"
+    words = "words"
+    items = "items"
+
+
+def _home(given: Path | None) -> "Home":
+    from ..home.layout import Home
+
+    return Home.locate(given)
+
+
+@app.command()
+def demo(home: Annotated[Path, Option("--home", help="The folder for the demo.")] = Path("vpdm-demo")) -> None:
+    """Simulate a small cohort and run everything on it."""
+    from .demo import run_demo
+
+    raise typer.Exit(run_demo(_home(home)))
+
+
+@app.command()
+def run(
+    logs: Annotated[list[Path] | None, Argument(help="Log files, or folders of them, to copy into the inbox.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Take in logs, and bring the models, the champion and the report up to date."""
+    from .running import run_pipeline
+
+    raise typer.Exit(run_pipeline(_home(home), logs or []))
+
+
+@app.command()
+def ui(
+    home: HomeOption = None,
+    port: Annotated[int | None, Option(help="Dagster's port, instead of the one under [ui].")] = None,
+    mlflow_port: Annotated[int | None, Option(help="MLflow's port, instead of the one under [ui].")] = None,
+) -> None:
+    """Start the Dagster UI with its daemon, and the MLflow UI, on loopback."""
+    from .ui import serve
+
+    raise typer.Exit(serve(_home(home), port, mlflow_port))
+
+
+@app.command()
+def inspect(log: Path, home: HomeOption = None, out: OutOption = None) -> None:
+    """Say how a log is read. --out writes its canonical rows."""
+    from .inspecting import inspect_log
+
+    inspect_log(log, _home(home).settings(), out)
+
+
+@app.command()
+def predict(
+    queries: Annotated[Path, Argument(help="Rows of learner, word, format and, optionally, timestamp.")],
+    home: HomeOption = None,
+    model: ModelOption = None,
+    out: OutOption = None,
+) -> None:
+    """Give the chance of a right answer for each query."""
+    from .tables import predict_file
+
+    predict_file(_home(home), queries, model, out)
+
+
+@app.command()
+def export(table: Table, home: HomeOption = None, model: ModelOption = None, out: OutOption = None) -> None:
+    """Write the leaderboard, proficiencies, vocabulary sizes, words or items."""
+    from .tables import export_table
+
+    export_table(_home(home), table.value, model, out)
+
+
+@app.command()
+def diagnose(
+    learner: LearnerArgument = None,
+    responses: ResponsesOption = None,
+    as_json: JsonOption = False,
+    out: Annotated[Path | None, Option(help="One learner's page as .html, or a table of all.")] = None,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Give vocabulary size, skills and weakest words: of one learner, of those in --responses, or of all."""
+    from .asking import Asker
+
+    Asker(_home(home), model, responses, as_json, out).diagnose(learner)
+
+
+@app.command()
+def recommend(
+    learner: LearnerArgument = None,
+    responses: ResponsesOption = None,
+    count: Annotated[int, Option(min=1, help="How many words.")] = 10,
+    candidates: CandidatesOption = None,
+    as_json: JsonOption = False,
+    out: OutOption = None,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """List the words most worth studying now, each with its reason."""
+    from .asking import Asker
+
+    Asker(_home(home), model, responses, as_json, out).recommend(learner, count, candidates)
+
+
+@app.command()
+def coverage(
+    learner: LearnerArgument = None,
+    text: Annotated[str | None, Option(help="The text. Without this or --file, standard input.")] = None,
+    file: Annotated[Path | None, Option(help="A file of the text.")] = None,
+    responses: ResponsesOption = None,
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Say how much of a text a learner can read, and what to learn to read it."""
+    from .asking import Asker, text_to_read
+
+    passage = text_to_read(text, file)
+    Asker(_home(home), model, responses, as_json).coverage(learner, passage)
+
+
+@app.command("next")
+def next_question(
+    learner: LearnerArgument = None,
+    responses: ResponsesOption = None,
+    candidates: CandidatesOption = None,
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Pick the next question of a placement test, and say when to stop."""
+    from .asking import Asker
+
+    Asker(_home(home), model, responses, as_json).next(learner, candidates)
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, Option(help="The log, as .csv, .csv.gz or .parquet.")] = Path("simulated.csv"),
+    learners: Annotated[int, Option(min=1)] = 300,
+    words: Annotated[int, Option(min=1)] = 600,
+    answers: Annotated[int | None, Option(min=1, help="In all. By default, 200 a learner.")] = None,
+    days: Annotated[int, Option(min=1)] = 30,
+    seed: Annotated[int, Option(min=0)] = 0,
+    truth: Annotated[Path | None, Option(help="The true sizes and skills. By default, beside the log.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Write a simulated log of any size, with its ground truth."""
+    from .demo import write_simulation
+
+    size = {"learners": learners, "words": words, "answers": answers or 200 * learners, "days": days, "seed": seed}
+    write_simulation(out, truth, _home(home).settings().language, size)
+
+
+@app.command()
+def rollback(home: HomeOption = None) -> None:
+    """Make the previous champion the champion."""
+    from .upkeep import roll_back
+
+    roll_back(_home(home))
+
+
+@app.command()
+def logs(
+    accept: Annotated[str | None, Option(metavar="NAME", help="Let in a file that a check held back.")] = None,
+    remove: Annotated[str | None, Option(metavar="NAME", help="Move a file out of the inbox, to removed/.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """List the inbox, accept a file that was held back, or take one out."""
+    from .upkeep import manage_logs
+
+    manage_logs(_home(home), accept, remove)
+
+
+def main() -> None:
+    progress = logging.getLogger("vpdm")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    try:
+        app()
+    except VpdmError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), file=sys.stderr)
+        sys.exit(
+            2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError) else 1
+        )

@@ -1,0 +1,95 @@
+"""`vpdm run`: admit logs, launch the nightly job, and say what came of it."""
+
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+from tabulate import tabulate
+
+from ..home.inbox import Inbox
+from ..home.layout import Home
+from ..home.store import Store, Stored
+from ..models.catalog import MODELS
+from ..steps.run import progress
+
+if TYPE_CHECKING:
+    from vpdm_assets.launch import Outcome
+
+
+def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
+    """Returns the exit status."""
+    settings = home.settings()
+    home.create()
+    admitted = Inbox(home, settings).admit(logs)
+    for name, log in admitted.items():
+        progress.info(
+            "%s %s: %s answers",
+            "Parsed" if log.state == "built" else "Already read",
+            name,
+            f"{log.facts['rows_kept']:,}",
+        )
+        for warning in log.facts["warnings"]:
+            progress.warning("warning: %s: %s", name, warning)
+
+    from vpdm_assets.launch import launch
+
+    outcome = launch(home)
+    results = Store(home).in_run(outcome.run_id)
+    if "leaderboard" in results:
+        print(_summary(home, results))
+    held = results["screened_logs"].facts["held"] if "screened_logs" in results else {}
+    return exit_status(outcome) or int(any(name in held for name in admitted))
+
+
+def exit_status(outcome: "Outcome") -> int:
+    """Print a run's warnings and errors, and give 2 for a user's mistake and 1 for any other failure."""
+    sys.stdout.flush()
+    for warning in outcome.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    for error in outcome.errors:
+        print(f"error: {error}", file=sys.stderr)
+    return 0 if not outcome.errors else 2 if outcome.user_error else 1
+
+
+def command(name: str, home: Home) -> str:
+    """A command on this home as it can be pasted, also where `vpdm` is not on the PATH."""
+    import shutil
+
+    program = "vpdm" if shutil.which("vpdm") else shlex.quote(str(Path(sys.executable).with_name("vpdm")))
+    return f"{program} {name} --home {shlex.quote(str(home.root))}"
+
+
+def _summary(home: Home, results: Mapping[str, Stored]) -> str:
+    board = pl.read_parquet(results["leaderboard"].folder / "leaderboard.parquet")
+    rows = [
+        (
+            row["model"],
+            row["auc"],
+            None if row["auc_low"] is None else f"{row['auc_low']:.3f} to {row['auc_high']:.3f}",
+            *(row[name] for name in ("log_loss", "acc", "mae", "rmse")),
+            {"built": "trained", "reused": "reused"}[results[row["model"]].state]
+            if row["model"] in results
+            else "baseline",
+        )
+        for row in board.iter_rows(named=True)
+    ]
+    headers = ["model", "AUC", "95% interval", "log loss", "ACC", "MAE", "RMSE", ""]
+    lines = ["", tabulate(rows, headers, floatfmt=".4f", missingval="-"), ""]
+    others = {asset: stored.state for asset, stored in results.items() if asset not in (*MODELS, "run_status")}
+    for state in ("built", "reused"):
+        if assets := [asset for asset in others if others[asset] == state]:
+            lines.append(f"{state.capitalize()}: {', '.join(assets)}")
+    if "champion" in results:
+        facts = results["champion"].facts
+        lines += [
+            "",
+            f"Champion: {facts['champion_model']}, version {facts['champion_version']} (models:/vpdm@champion)",
+        ]
+        if results["champion"].state == "built" and facts["decision"] == "promoted":
+            lines.append(f"Promoted. {facts['reason']}")
+    if "report" in results and results["report"].usable:
+        lines.append(f"Report: {home.reports / 'index.html'}")
+    return "\n".join(lines)

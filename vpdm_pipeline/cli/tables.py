@@ -1,0 +1,42 @@
+"""`vpdm predict` and `vpdm export`."""
+
+from pathlib import Path
+
+import polars as pl
+
+from ..home.layout import Home
+from ..home.store import Store
+from .output import check_destination, write_table
+
+
+def predict_file(home: Home, queries: Path, model: str | None, out: Path | None) -> None:
+    from ..logs.read import read_queries
+
+    check_destination(out)
+    settings = home.settings()
+    rows = read_queries(queries, columns=settings.columns, options=settings.logs)
+    if rows["timestamp"].null_count() == rows.height:
+        rows = rows.drop("timestamp")
+
+    from ..api import load
+
+    write_table(load(home.root, model).predict(rows), out)
+
+
+def export_table(home: Home, table: str, model: str | None, out: Path | None) -> None:
+    check_destination(out)
+    if table == "leaderboard":
+        write_table(pl.read_parquet(Store(home).require("leaderboard").folder / "leaderboard.parquet"), out)
+        return
+
+    from ..api import load
+    from ..diagnosis.parameters import item_table, proficiency_table
+
+    vpdm = load(home.root, model)
+    tables = {
+        "proficiency": lambda: proficiency_table(vpdm.predictor),
+        "items": lambda: item_table(vpdm.predictor),
+        "sizes": vpdm.sizes,
+        "words": vpdm.words,
+    }
+    write_table(tables[table](), out)

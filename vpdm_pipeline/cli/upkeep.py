@@ -1,0 +1,49 @@
+"""`vpdm logs` and `vpdm rollback`."""
+
+from dataclasses import replace
+
+from tabulate import tabulate
+
+from ..errors import VpdmError
+from ..home.inbox import Inbox, log_digest
+from ..home.layout import Home
+from ..home.ledger import Ledger
+from ..home.store import Store
+
+
+def manage_logs(home: Home, accept: str | None, remove: str | None) -> None:
+    inbox, ledger = Inbox(home, home.settings()), Ledger(home)
+    verdicts = ledger.read()
+    if accept:
+        reading = inbox.reading(log_digest(inbox.find(accept)))
+        if reading not in verdicts or verdicts[reading].status == "passed":
+            raise VpdmError(f"{accept} is not held back, so there is nothing to accept. `vpdm logs` gives its status.")
+        ledger.write(reading, replace(verdicts[reading], status="accepted"))
+        print(f"Accepted {accept}. The next run trains on it.")
+    if remove:
+        print(f"Moved {remove} to {inbox.take_out(remove)}. The next run goes without it.")
+    if accept or remove:
+        return
+    last = Store(home).latest("raw_logs")
+    refused = last.facts["refused"] if last else {}
+    rows = []
+    for name, path in inbox.files().items():
+        if verdict := verdicts.get(inbox.reading(log_digest(path))):
+            rows.append(
+                (name, verdict.status, f"{verdict.profile['rows']:,}", " ".join(verdict.reasons or verdict.warnings))
+            )
+        else:
+            rows.append((name, "refused", "", refused[name]) if name in refused else (name, "not screened", "", ""))
+    headers = ["file", "status", "answers", "note"]
+    print(tabulate(rows, headers, disable_numparse=True) if rows else f"The inbox, {home.logs}, is empty.")
+
+
+def roll_back(home: Home) -> None:
+    if not home.root.is_dir():
+        raise VpdmError(f"There is no home at {home.root}. Name one with --home.")
+
+    from ..registry.versions import Registry
+
+    old, new = Registry(home).roll_back()
+    print(f"Version {new.number} ({new.model}) is the champion again, in place of version {old.number} ({old.model}).")
+    print("A running model server keeps its version until it is restarted.")

@@ -1,0 +1,99 @@
+"""Requests as rows in and rows out, which is all that a served model can take and give."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import RequestError
+
+if TYPE_CHECKING:
+    from .service import Vpdm
+
+ANSWER_FIELDS = ("word", "format", "timestamp", "correct")
+FIELDS = ("learner", *ANSWER_FIELDS, "answers", "candidates", "count", "text")
+TASK_FIELDS = {
+    "diagnose": ("learner", "answers"),
+    "recommend": ("learner", "answers", "count", "candidates"),
+    "coverage": ("learner", "answers", "text"),
+    "next": ("learner", "answers", "candidates"),
+}
+
+
+def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
+    if task == "predict":
+        return _predict(vpdm, table)
+    if task not in TASK_FIELDS:
+        raise RequestError(f"`task` is {task!r}. It must be one of predict, {', '.join(TASK_FIELDS)}.")
+    replies: list[dict[str, Any]] = []
+    for request in _requests(table):
+        arguments = {field: request[field] for field in TASK_FIELDS[task] if field in request}
+        if task == "coverage" and "text" not in arguments:
+            raise RequestError("`text` is missing: coverage needs the text to be read.")
+        if task == "diagnose" and not arguments:
+            raise RequestError("`learner` is missing: diagnose needs a learner, `answers`, or both.")
+        reply = getattr(vpdm, task)(**arguments)
+        replies += [
+            {"learner": request.get("learner"), **row} for row in (reply if isinstance(reply, list) else [reply])
+        ]
+    # As objects, so that a field which one row lacks stays null rather than becoming NaN, which JSON has not.
+    frame = pd.DataFrame(replies, dtype=object)
+    return frame.where(frame.notna(), None)
+
+
+def _predict(vpdm: "Vpdm", table: pd.DataFrame) -> pd.DataFrame:
+    queries = table[[field for field in ("learner", "word", "format", "timestamp") if field in table]]
+    answers = None
+    if "answers" in table:
+        # Rows that ask about one learner may each repeat that learner's answers.
+        given = {str(row.get("learner")): row for row in map(_present, table.to_dict("records")) if "answers" in row}
+        answers = [{"learner": row.get("learner"), **answer} for row in given.values() for answer in row["answers"]]
+    reply = vpdm.predict(queries, answers or None).to_pandas()
+    return reply.astype({"probability": float}).set_index(table.index)
+
+
+def _requests(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each row is a request, but a row with a `word` or an outcome is one more answer of its learner."""
+    requests: list[dict[str, Any]] = []
+    logs: dict[str, list[dict[str, Any]]] = {}
+    for row in map(_present, table.to_dict("records") or [{}]):
+        if "word" in row or "correct" in row:
+            log = logs.setdefault(str(row.get("learner")), [])
+            log.append({field: row[field] for field in ("learner", *ANSWER_FIELDS) if field in row})
+        request = {field: value for field, value in row.items() if field not in ANSWER_FIELDS}
+        is_only_an_answer = len(request) < len(row) and (set(request) <= {"learner"} or request in requests)
+        if not is_only_an_answer:
+            requests.append(request)
+    asked = {str(request.get("learner")) for request in requests}
+    requests += [{"learner": log[0].get("learner")} for learner, log in logs.items() if learner not in asked]
+    for request in requests:
+        if log := logs.get(str(request.get("learner")), []):
+            request["answers"] = [*request.get("answers", []), *log]
+    return requests
+
+
+def _present(row: dict[Any, Any]) -> dict[str, Any]:
+    """A row's fields that have a value, as JSON would have them."""
+    present = {}
+    for field, value in row.items():
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        if not isinstance(value, list | dict | tuple) and pd.isna(value):
+            continue
+        if field in ("answers", "candidates"):
+            value = _as_list(field, value)
+        # pandas turns whole numbers into floats in a column with gaps
+        present[field] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return present
+
+
+def _as_list(field: str, value: Any) -> list[Any]:
+    try:
+        items = json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        items = None
+    if not isinstance(items, list | tuple):
+        raise RequestError(f"`{field}` must be a list, or a list as JSON text.")
+    if field == "answers" and not all(isinstance(item, dict) for item in items):
+        raise RequestError("`answers` must be a list of objects, each with `word` and `correct`.")
+    return list(items)

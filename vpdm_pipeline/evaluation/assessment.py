@@ -1,0 +1,108 @@
+"""A fit on the test set: its predictions, and whether its proficiencies mean anything."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import polars as pl
+
+from ..dataset.split import Dataset, Part
+from ..models.protocol import Rows
+from ..storage import read_arrays, write_arrays
+from .metrics import RESAMPLED, auc, log_loss, score
+
+if TYPE_CHECKING:
+    from ..diagnosis.fitted import Fitted
+
+BASELINE = "item_mean"
+_BASELINE_PRIOR_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`chance` follows `dataset.log(Part.TEST)`."""
+
+    figures: dict[str, float]
+    resamples: dict[str, np.ndarray]
+    chance: np.ndarray
+
+    def save(self, folder: Path) -> None:
+        figures = {f"figure.{name}": np.array([value]) for name, value in self.figures.items()}
+        write_arrays(folder / "assessment.safetensors", {"chance": self.chance, **self.resamples, **figures})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = read_arrays(folder / "assessment.safetensors")
+        figures = {name.split(".")[1]: float(value[0]) for name, value in arrays.items() if name.startswith("figure.")}
+        return cls(figures, {name: arrays[name] for name in RESAMPLED}, arrays["chance"])
+
+
+def encoded_test_rows(fitted: "Fitted", dataset: Dataset) -> Rows:
+    return fitted.encode(dataset.log(Part.TEST)) if dataset.held_out else dataset.only(Part.TEST)
+
+
+def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
+    rows, validation = encoded_test_rows(fitted, dataset), dataset.only(Part.VALIDATION)
+    chance = fitted.probability(rows)
+    if not np.isfinite(chance).all():
+        raise FloatingPointError(f"{fitted.name} diverged. Lower `learning_rate` under [training].")
+    scores = score((dataset.held_out.rows if dataset.held_out else rows).learner, rows.correct, chance)
+    figures = scores.figures | {"validation_log_loss": log_loss(validation.correct, fitted.probability(validation))}
+    familiar = (rows.learner < len(fitted.learners)) & (rows.format < len(fitted.format_shares))
+    if familiar.any():
+        rows = rows[familiar]
+        figures["reliance"] = reliance(fitted, rows, chance[familiar])
+        if (mastery := fitted.model.mastery(rows)) is not None:
+            figures["doa"] = degree_of_agreement(rows, mastery)
+    return Assessment(figures, scores.resamples, chance)
+
+
+def reliance(fitted: "Fitted", rows: Rows, chance: np.ndarray) -> float:
+    """The AUC lost when every learner is given another's proficiencies."""
+    order = np.random.default_rng(0).permutation(len(fitted.learners)).astype(np.int32)
+    donor = np.empty_like(order)
+    donor[order] = np.roll(order, 1)
+    return auc(rows.correct, chance) - auc(rows.correct, fitted.model.predict_swapped(rows, donor[rows.learner]))
+
+
+def degree_of_agreement(rows: Rows, mastery: np.ndarray) -> float:
+    """Of two learners who differ on an item, how often the one who was right has the higher proficiency.
+
+    Within an item this is an AUC, which ranks give. A learner's first answer to the item counts.
+    """
+    item = rows.word.astype(np.int64) * (int(rows.format.max()) + 1) + rows.format
+    table = pl.DataFrame({"item": item, "learner": rows.learner, "right": rows.correct == 1, "mastery": mastery})
+    first = (pl.col("item") * (int(rows.learner.max()) + 1) + pl.col("learner")).is_first_distinct()
+    right, wrong = pl.col("right").sum().cast(pl.Float64), (~pl.col("right")).sum().cast(pl.Float64)
+    wins = (pl.col("mastery").rank() * pl.col("right")).sum() - right * (right + 1) / 2
+    totals = table.filter(first).group_by("item").agg(wins=wins, pairs=right * wrong).select("wins", "pairs").sum()
+    agreeing, pairs = totals.row(0)
+    return agreeing / pairs if pairs else float("nan")
+
+
+def assess_baseline(dataset: Dataset) -> Assessment:
+    """Each item's share correct in training, pulled towards its format's."""
+    train, words, formats = dataset.only(Part.TRAIN), dataset.vocabulary.words, dataset.vocabulary.formats
+    shape = (len(words) + 1, len(formats) + 1)  # the last row and column are for new words and formats
+    item = np.ravel_multi_index((train.word, train.format), shape)
+    rows = np.bincount(item, minlength=shape[0] * shape[1]).reshape(shape)
+    right = np.bincount(item[train.correct == 1], minlength=rows.size).reshape(shape)
+    prior = _BASELINE_PRIOR_ROWS
+    by_format = (right.sum(axis=0) + prior * right.sum() / rows.sum()) / (rows.sum(axis=0) + prior)
+    means = ((right + prior * by_format) / (rows + prior)).astype(np.float32)
+
+    if held_out := dataset.held_out:
+        word, format_ = _positions(held_out.vocabulary.words, words), _positions(held_out.vocabulary.formats, formats)
+        test = replace(held_out.rows, word=word[held_out.rows.word], format=format_[held_out.rows.format])
+    else:
+        test = dataset.only(Part.TEST)
+    chance, validation = means[test.word, test.format], dataset.only(Part.VALIDATION)
+    scores = score(test.learner, test.correct, chance)
+    validation_loss = log_loss(validation.correct, means[validation.word, validation.format])
+    return Assessment(scores.figures | {"validation_log_loss": validation_loss}, scores.resamples, chance)
+
+
+def _positions(names: list[str], known: list[str]) -> np.ndarray:
+    position = {name: i for i, name in enumerate(known)}
+    return np.array([position.get(name, len(known)) for name in names], dtype=np.int32)

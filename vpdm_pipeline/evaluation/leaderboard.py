@@ -1,0 +1,37 @@
+"""The night's models side by side, and the choice of the challenger."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from ..models.catalog import MODELS
+from .assessment import Assessment
+from .metrics import RESAMPLED, interval
+
+FIGURES = (
+    *RESAMPLED,
+    "calibration_error",
+    "doa",
+    "reliance",
+    "validation_log_loss",
+    *(f"{name}_{end}" for name in RESAMPLED for end in ("low", "high")),
+)
+
+
+def choose_challenger(validation_losses: Mapping[str, float]) -> str:
+    """The best on validation among the models that diagnose, or among the rest where none of those trained."""
+    return min(validation_losses, key=lambda name: (not MODELS[name].contender, validation_losses[name], name))
+
+
+def leaderboard(assessments: Mapping[str, Assessment], challenger: str) -> pl.DataFrame:
+    """A row a model, best test AUC first. Each `_difference` is the model's figure less the challenger's, paired."""
+    reference, rows = assessments[challenger], []
+    for name, assessment in assessments.items():
+        row: dict[str, object] = {"model": name} | {figure: assessment.figures.get(figure) for figure in FIGURES}
+        for figure in ("auc", "log_loss"):
+            key = f"{figure}_difference"
+            row[key] = assessment.figures[figure] - reference.figures[figure]
+            row[f"{key}_low"], row[f"{key}_high"] = interval(assessment.resamples[figure] - reference.resamples[figure])
+        rows.append(row | {"challenger": name == challenger})
+    table = pl.DataFrame(rows).cast(dict.fromkeys(FIGURES, pl.Float64)).fill_nan(None)
+    return table.sort("auc", "model", descending=[True, False], nulls_last=True)

@@ -1,0 +1,105 @@
+"""The inbox: parsing its files once each, and the user's ways of putting one in or taking it out."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..errors import VpdmError
+from ..logs.files import companions, log_files
+from ..settings import Settings
+from ..storage import replacing
+from .digests import content_digest, value_digest
+from .layout import Home
+from .store import Facts, Store, Stored
+
+
+def log_digest(path: Path) -> str:
+    return value_digest([content_digest(file) for file in (path, *companions(path))])
+
+
+class Inbox:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._home, self._settings = home, settings
+
+    def files(self) -> dict[str, Path]:
+        """Each log by its name inside the inbox."""
+        paths = log_files(self._home.logs) if self._home.logs.is_dir() else []
+        return {path.relative_to(self._home.logs).as_posix(): path for path in paths}
+
+    def test_files(self) -> list[Path]:
+        return [path for name in self._settings.test_logs for path in log_files(self._home.file("test_logs", name))]
+
+    def reading(self, digest: str) -> str:
+        """Names a file's content together with the settings by which it is read."""
+        settings: dict[str, Any] = self._settings.model_dump(
+            include={"columns", "logs", "language"}, exclude_defaults=True
+        )
+        return value_digest([digest, settings])
+
+    def parse(self, path: Path) -> Stored:
+        settings, digest = self._settings, log_digest(path)
+
+        def build(folder: Path) -> Facts:
+            from ..logs.read import parse_log
+
+            summary = parse_log(
+                path, folder, columns=settings.columns, options=settings.logs, language=settings.language
+            )
+            if log_digest(path) != digest:
+                raise VpdmError(
+                    f"{path.name} changed while it was read. It is taken up once it has been written whole."
+                )
+            return {**asdict(summary), "content": digest, "reading": self.reading(digest)}
+
+        return Store(self._home).obtain("parsed", {"name": path.name, "reading": self.reading(digest)}, build)
+
+    def admit(self, given: Sequence[Path]) -> dict[str, Stored]:
+        """Copy files in, all or none, once each has been read. Returns each by its name in the inbox."""
+        if given and self._home.demo_marker.exists():
+            raise VpdmError(
+                f"{self._home.root} is a demo of simulated learners and takes no logs. Name another with --home."
+            )
+        parsed = {path: self.parse(path) for source in given for path in _logs_at(source)}
+        with self._home.lock("inbox"):
+            present = {log_digest(path): name for name, path in self.files().items()} if parsed else {}
+            for path, stored in parsed.items():
+                if stored.facts["content"] not in present:
+                    present[stored.facts["content"]] = self._copy_in(path, stored.facts["content"])
+        return {present[stored.facts["content"]]: stored for stored in parsed.values()}
+
+    def _copy_in(self, path: Path, digest: str) -> str:
+        files = (*companions(path), path)  # the log last, so that it never lies there without its key
+        taken = any((self._home.logs / file.name).exists() for file in files)
+        folder = self._home.logs / digest[:8] if taken else self._home.logs
+        for file in files:
+            with replacing(folder / file.name) as draft:
+                shutil.copyfile(file, draft)
+        return (folder / path.name).relative_to(self._home.logs).as_posix()
+
+    def find(self, name: str) -> Path:
+        files = self.files()
+        if name in files:
+            return files[name]
+        if Path(name).resolve() in files.values():
+            return Path(name).resolve()
+        raise VpdmError(f"The inbox has no file {name!r}. `vpdm logs` lists the names.")
+
+    def take_out(self, name: str) -> Path:
+        """Move a file to `removed/`, so that nothing is lost. Returns where it went."""
+        path = self.find(name)
+        folder = self._home.root / "removed" / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")
+        folder.mkdir(parents=True)
+        for file in (path, *companions(path)):
+            shutil.move(file, folder / file.name)
+        return folder / path.name
+
+
+def _logs_at(source: Path) -> list[Path]:
+    if not source.exists():
+        raise VpdmError(f"{source} does not exist. Check the path.")
+    if not (files := log_files(source)):
+        raise VpdmError(f"{source} holds no logs. Name a log file, or a folder of them.")
+    return files

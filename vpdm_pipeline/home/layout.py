@@ -1,0 +1,80 @@
+"""Where everything lies in a home."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock, FileLock
+
+from ..errors import VpdmError
+from ..settings import Settings, read_settings
+from ..storage import replacing
+
+DEFAULT_HOME = "vpdm-home"
+DEMO_HOME = "vpdm-demo"
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls, given: str | os.PathLike[str] | None = None) -> Self:
+        return cls(Path(given or os.environ.get("VPDM_HOME") or DEFAULT_HOME).expanduser().resolve())
+
+    def create(self) -> None:
+        for folder in (self.logs, self.corpora):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "vpdm.toml"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def corpora(self) -> Path:
+        return self.root / "corpora"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def store(self) -> Path:
+        return self.root / "store"
+
+    @property
+    def demo_marker(self) -> Path:
+        return self.root / "demo.json"
+
+    def settings(self) -> Settings:
+        return read_settings(self.settings_file)
+
+    def file(self, setting: str, name: str) -> Path:
+        """The existing file or folder that a setting names."""
+        path = self.root / Path(name).expanduser()
+        if not path.exists():
+            raise VpdmError(
+                f"`{setting}` in vpdm.toml names {path}, which does not exist. Paths are relative to the home."
+            )
+        return path
+
+    def corpus_files(self, settings: Settings) -> list[Path]:
+        if settings.corpora is not None:
+            return [self.file("corpora", name) for name in settings.corpora]
+        return sorted(path for path in self.corpora.glob("*") if not path.name.startswith((".", "~$")))
+
+    def publish(self, file: Path) -> Path:
+        """Copy a stored file into `reports/`, where people look for it."""
+        with replacing(self.reports / file.name) as draft:
+            shutil.copyfile(file, draft)
+        return self.reports / file.name
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock that the operating system frees when its holder dies."""
+        return FileLock(self.root / "locks" / f"{name}.lock", is_singleton=True)

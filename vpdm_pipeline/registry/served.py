@@ -1,0 +1,27 @@
+"""The registered model's code. MLflow runs this file as a script, so its imports are absolute."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel
+
+from vpdm_pipeline.diagnosis.bundle import load_bundle
+from vpdm_pipeline.diagnosis.rows import answer_rows
+from vpdm_pipeline.errors import VpdmError
+
+
+class ServedVpdm(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self.vpdm = load_bundle(Path(context.artifacts["bundle"]))
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            return answer_rows(self.vpdm, (params or {}).get("task", "predict"), model_input)
+        except VpdmError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+
+set_model(ServedVpdm())
