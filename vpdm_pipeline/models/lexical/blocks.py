@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .history import N_PRACTICE, Earlier, History, practice
-from .learners import Response, Sittings, discount, newton_step
+from .learners import Sittings, discount, newton_step
+from .response import Response
 
 # The rows of an answer's Jacobian: the chance's derivatives in the logit, floor, slip and practice; then its error.
 LOGIT, FLOOR, SLIP, PRACTICE, ERROR = 0, 1, 2, slice(3, 3 + N_PRACTICE), 3 + N_PRACTICE
@@ -16,9 +17,10 @@ class Current:
     """The parameters that all learners share, as they stand during a pass."""
 
     ease: np.ndarray  # (formats, words)
+    doubt: np.ndarray  # the posterior variance of each ease
     floor: np.ndarray
     slip: np.ndarray
-    practice: np.ndarray
+    practice: np.ndarray  # (formats, N_PRACTICE)
     prior: np.ndarray  # the covariance of the traits
     sitting_variance: float
     repeat_correlation: float
@@ -38,7 +40,11 @@ class Sums:
 
 
 class Block:
-    """The answers are held in order of item, so that sums by item and by format are sums over runs."""
+    """The answers are held in order of item, so that sums by item and by format are sums over runs.
+
+    Guessing floors fitted at the posterior's mode come out far too low. So the likelihood is averaged
+    over the posterior of each logit, at one standard deviation above its mean and one below.
+    """
 
     def __init__(self, learners: slice, history: History, by_format: np.ndarray, n_words: int) -> None:
         self.learners = learners
@@ -59,23 +65,30 @@ class Block:
         self._practice = practice(history, same_word, time)
         self._pair = same_word.low.astype(np.int32)
         self._repeats = np.bincount(self._pair)[self._pair].astype(np.float32)
+        # A chequerboard, so that the two sides balance for each learner and for each item, even in a full table.
+        self._side = (1 - 2 * ((order - history.start[learner] + learner) % 2)).astype(np.int8)
 
     def __len__(self) -> int:
         return len(self._order)
 
+    def settle(self, current: Current, mean: np.ndarray, covariance: np.ndarray) -> None:
+        """Improve these learners' `mean` and `covariance`, in place."""
+        logit, spread = self._logit(current, self._sittings.logits(mean)), self._spread(current, covariance)
+        sides = [self._response(current, logit + side * spread).derivatives(self._correct) for side in (1, -1)]
+        score, information = np.mean(sides, axis=0) * discount(self._repeats, current.repeat_correlation)
+        self._move(current, mean, covariance, score, information)
+
     def step(self, current: Current, mean: np.ndarray, covariance: np.ndarray, sums: Sums) -> None:
-        """Improve these learners' `mean` and `covariance`, in place, and add to `sums`."""
+        """Improve the learners likewise, and add to `sums`. To halve the cost, each answer is taken on one side only."""
         sittings = self._sittings
         before = sittings.logits(mean)
-        response = self._response(current, before)
+        response = self._response(
+            current, self._logit(current, before) + self._side * self._spread(current, covariance)
+        )
         error = self._correct - response.chance
         weight = response.precision * discount(self._repeats, current.repeat_correlation)
         gain = weight * response.slope
-        gradient, curvature = sittings.evidence(gain * error, gain * response.slope, current.sitting_variance)
-        sums.evidence.append((gradient + (curvature @ mean[..., None])[..., 0], curvature))
-        step, rate, covariance[:] = newton_step(gradient, curvature, mean, np.linalg.inv(current.prior))
-        mean += rate[:, None] * step
-        sittings.follow(step, rate)
+        sums.evidence.append(self._move(current, mean, covariance, gain * error, gain * response.slope))
 
         sums.answers += len(self)
         sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
@@ -86,26 +99,47 @@ class Block:
 
         jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
         jacobian[LOGIT], jacobian[FLOOR], jacobian[SLIP] = response.slope, 1 - response.knows, -response.knows
-        jacobian[PRACTICE] = response.slope * self._practice
+        jacobian[PRACTICE] = response.headroom * self._practice
         jacobian[ERROR] = error - response.slope * (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
         sums.by_item[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
         jacobian *= np.sqrt(weight)
-        for format_, part in enumerate(np.split(jacobian, self._format_sizes.cumsum()[:-1], axis=1)):
+        for format_, part in enumerate(self._by_format(jacobian)):
             sums.by_format[format_] += part @ part.T
 
     def record(self, current: Current, mean: np.ndarray) -> None:
         """Write each answer's score into the history. The sitting's effect is left in it, for the offsets to find."""
         sittings = self._sittings
-        response = self._response(current, (mean @ sittings.by_format.T)[sittings.learner].ravel())
-        gain = response.precision * response.slope
-        self._history.record(self._order, gain * (self._correct - response.chance), gain * response.slope)
+        logit = self._logit(current, (mean @ sittings.by_format.T)[sittings.learner].ravel())
+        self._history.record(self._order, *self._response(current, logit).unexplained(self._correct))
 
-    def _response(self, current: Current, cells: np.ndarray) -> Response:
-        logit = np.repeat(current.ease.ravel()[self._items].astype(np.float32), np.diff(self._first, append=len(self)))
-        logit += cells.astype(np.float32)[self._sittings.cell]
-        logit += current.practice.astype(np.float32) @ self._practice
+    def _move(
+        self, current: Current, mean: np.ndarray, covariance: np.ndarray, score: np.ndarray, information: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take a Newton step, and return each learner's likelihood as a Gaussian's natural parameters."""
+        gradient, curvature = self._sittings.evidence(score, information, current.sitting_variance)
+        pull = gradient + (curvature @ mean[..., None])[..., 0]
+        step, rate, covariance[:] = newton_step(gradient, curvature, mean, np.linalg.inv(current.prior))
+        mean += rate[:, None] * step
+        self._sittings.follow(step, rate)
+        return pull, curvature
+
+    def _logit(self, current: Current, cells: np.ndarray) -> np.ndarray:
+        return self._to_answers(current.ease, cells)
+
+    def _spread(self, current: Current, covariance: np.ndarray) -> np.ndarray:
+        return np.sqrt(self._to_answers(current.doubt, self._sittings.doubts(covariance)))
+
+    def _to_answers(self, items: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        by_item = np.repeat(items.ravel()[self._items].astype(np.float32), np.diff(self._first, append=len(self)))
+        return by_item + cells.astype(np.float32)[self._sittings.cell]
+
+    def _response(self, current: Current, logit: np.ndarray) -> Response:
         floor, slip = (np.repeat(v.astype(np.float32), self._format_sizes) for v in (current.floor, current.slip))
-        return Response.at(logit, floor, slip)
+        parts = zip(current.practice.astype(np.float32), self._by_format(self._practice), strict=True)
+        return Response.at(logit, floor, slip, np.concatenate([weights @ terms for weights, terms in parts]))
+
+    def _by_format(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, self._format_sizes.cumsum()[:-1], axis=1)
 
     def _within_pairs(self, values: np.ndarray) -> float:
         """The sum of the products of two answers by one learner to one word, each pair weighing as its answers do."""

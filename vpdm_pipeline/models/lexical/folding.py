@@ -4,7 +4,8 @@ import numpy as np
 
 from .history import UNIT, Earlier, History, practice
 from .items import Items
-from .learners import Learners, Response, Sittings, Skills, discount, newton_step
+from .learners import Learners, Sittings, Skills, discount, newton_step
+from .response import Response, damping
 
 TOLERANCE = 1e-6
 
@@ -15,25 +16,24 @@ def fold(items: Items, skills: Skills, learners: Learners, answers: History) -> 
     learner, word, format_ = answers.learner, answers.word, answers.format
     first = history.start[learner]
     same_word = Earlier(history.word, word, first, history.before(learner, answers.time))
-    item_logit = items.ease(word, format_) + items.practice @ practice(history, same_word, answers.time)
+    ease = items.ease(word, format_)
+    practised = items.formats.practised(format_, practice(history, same_word, answers.time))
     repeats = Earlier(history.word, word, first, history.start[learner + 1]).count
     weight = discount(repeats, items.widths.repeat_correlation)
     # A word whose ease is unsure tells less: its curve, averaged over that doubt, is flatter.
-    damping = (1 + np.pi / 8 * items.words.variance[word]) ** -0.5
+    flatter = damping(items.words.variance[word])
     floor, slip = items.formats.floor[format_], items.formats.slip[format_]
 
-    def derivatives(learner_logit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        response = Response.at((item_logit + learner_logit) * damping, floor, slip)
-        gain = response.precision * response.slope * damping
-        return gain * (answers.correct - response.chance), gain * response.slope * damping
+    def response(learner_logit: np.ndarray) -> Response:
+        return Response.at((ease + learner_logit) * flatter, floor, slip, practised)
 
     sittings = Sittings(answers, skills.by_format)
     prior_mean, prior_precision = learners.mean[:-1], np.linalg.inv(learners.covariance[:-1])
     mean, covariance = learners.mean.copy(), learners.covariance.copy()
     caution, last = np.ones(len(learners)), np.zeros_like(prior_mean)
     for _ in range(100 if len(answers) else 0):
-        score, information = derivatives(sittings.logits(mean)[sittings.cell])
-        evidence = sittings.evidence(weight * score, weight * information, items.widths.sitting)
+        score, information = response(sittings.logits(mean)[sittings.cell]).derivatives(answers.correct)
+        evidence = sittings.evidence(weight * flatter * score, weight * flatter**2 * information, items.widths.sitting)
         step, rate, covariance[:-1] = newton_step(*evidence, mean[:-1] - prior_mean, prior_precision)
         # Answers that the model finds very unlikely make scoring swing about the mode; shorter steps settle it.
         caution[(step * last).sum(axis=1) < -0.5 * (last**2).sum(axis=1)] /= 2
@@ -44,5 +44,5 @@ def fold(items: Items, skills: Skills, learners: Learners, answers: History) -> 
 
     moved = ((mean - learners.mean) @ skills.by_format.T)[history.learner, history.format]
     history.record(slice(None), (history.score - moved * history.information) / UNIT, history.information / UNIT)
-    history.record(places, *derivatives((mean @ skills.by_format.T)[learner, format_]))
+    history.record(places, *response((mean @ skills.by_format.T)[learner, format_]).unexplained(answers.correct))
     return Learners(mean, covariance, history)

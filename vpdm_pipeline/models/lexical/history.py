@@ -14,7 +14,8 @@ BLOCK_ROWS = 100_000  # a block's working arrays stay in the processor's cache
 SITTING_GAP = 1_800  # seconds without an answer that end a sitting
 UNIT = 4_096  # scores are whole multiples of 1 / UNIT, so that their sums are exact
 LAST_TICK = 2**32 - 1
-N_PRACTICE = 3
+N_PRACTICE = 4
+DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,12 @@ def practice(history: History, same_word: Earlier, time: np.ndarray) -> np.ndarr
 
 
 def practice_terms(count: np.ndarray, since: np.ndarray) -> np.ndarray:
-    return np.stack([np.log1p(count), 1 / (1 + since / 600), (1 + since / 86_400) ** -0.5], dtype=np.float32)
+    """One term that lasts, and three that fade over minutes, days and a month."""
+    count = count / (1 + count / 20)
+    return np.stack(
+        [np.log1p(count), 1 / (1 + since / 600), count / (1 + since / (3 * DAY)), count / (1 + since / (30 * DAY))],
+        dtype=np.float32,
+    )
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

@@ -36,6 +36,10 @@ class Formats:
     ease: np.ndarray
     floor: np.ndarray
     slip: np.ndarray
+    practice: np.ndarray  # (formats, N_PRACTICE): the weight of each practice term
+
+    def practised(self, format_: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        return np.einsum("nk,kn->n", self.practice[format_], terms)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,6 @@ class Widths:
 class Items:
     words: Words
     formats: Formats
-    practice: np.ndarray  # the weight of each practice term
     widths: Widths
     scaling: Scaling
     weights: dict[str, np.ndarray]  # of the features that a new word has

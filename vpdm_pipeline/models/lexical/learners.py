@@ -53,28 +53,6 @@ class Learners:
         return type(self)(self.mean[chosen], self.covariance[chosen], self.history.take(ids))
 
 
-@dataclass(frozen=True)
-class Response:
-    """The chance `floor + (1 - floor - slip) * knows` of each answer, where `knows` is the sigmoid of its logit."""
-
-    knows: np.ndarray
-    chance: np.ndarray
-    slope: np.ndarray  # of the chance, in the logit
-    precision: np.ndarray  # of the outcome
-
-    @classmethod
-    def at(cls, logit: np.ndarray, floor: np.ndarray, slip: np.ndarray) -> Self:
-        knows = sigmoid(logit)
-        gain = (1 - floor - slip) * knows
-        chance = floor + gain
-        return cls(knows, chance, gain * (1 - knows), 1 / (chance * (1 - chance)))
-
-
-def sigmoid(logit: np.ndarray) -> np.ndarray:
-    """Strictly between 0 and 1, in float32 too."""
-    return 1 / (1 + np.exp(-np.clip(logit, -15, 15)))
-
-
 class Sittings:
     """Newton's method for the traits of some learners, with one effect a sitting integrated out.
 
@@ -87,6 +65,7 @@ class Sittings:
         self.cell = (sitting * len(by_format) + history.format).astype(np.int32)
         self.learner = history.learner[np.flatnonzero(np.diff(sitting, prepend=-1))]
         self.effect = np.zeros(len(self.learner))
+        self._spread, self._coupling = np.zeros(len(self.learner)), np.zeros((len(self.learner), by_format.shape[1]))
         self._first = np.flatnonzero(np.diff(self.learner, prepend=-1))
         self._n_learners = history.n_learners
 
@@ -114,6 +93,14 @@ class Sittings:
     def variances(self, covariance: np.ndarray) -> np.ndarray:
         """The posterior variance of each sitting's effect."""
         return self._spread + np.einsum("sk,skj,sj->s", self._coupling, covariance[self.learner], self._coupling)
+
+    def doubts(self, covariance: np.ndarray) -> np.ndarray:
+        """The posterior variance of each cell's logit."""
+        z = self.by_format
+        pulled = np.einsum("skj,sj->sk", covariance[self.learner], self._coupling)
+        own = self._spread + (pulled * self._coupling).sum(axis=1)
+        traits = np.einsum("fk,lkj,fj->lf", z, covariance, z)[self.learner]
+        return np.maximum(traits - 2 * pulled @ z.T + own[:, None], 0).ravel()
 
     def _by_learner(self, values: np.ndarray) -> np.ndarray:
         total = np.zeros((self._n_learners, *values.shape[1:]))

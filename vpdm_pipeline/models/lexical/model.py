@@ -9,9 +9,10 @@ import numpy as np
 
 from ..protocol import Curve, Inputs, Model, Proficiencies, Rows, State
 from .history import Clock, History
-from .learners import Learners, Skills, sigmoid
+from .learners import Learners, Skills
 from .offsets import Blend, Evidence
 from .posterior import Posterior
+from .response import sigmoid
 from .size import Scale
 from .stored import from_state, to_state
 from .training import FULL_PASSES, PASSES, Training

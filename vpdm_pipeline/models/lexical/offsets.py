@@ -13,7 +13,8 @@ from scipy.optimize import minimize
 
 from .history import SITTING_GAP, Earlier, practice, totals
 from .items import NO_GROUP, Items
-from .learners import Learners, Response, Skills
+from .learners import Learners, Skills
+from .response import Response, damping, sigmoid
 
 OFFSETS = ("word", "item", "family", "meaning", "form", "sitting")
 FORM_ANSWERS = 40
@@ -31,7 +32,6 @@ class Evidence:
 
     logit: np.ndarray
     practice: np.ndarray
-    variance: np.ndarray
     floor: np.ndarray
     slip: np.ndarray
     score: np.ndarray  # (OFFSETS, queries)
@@ -67,10 +67,12 @@ class Evidence:
             sums[4:, 0], sums[4:, 1] = totals(history.score, since, last), totals(history.information, since, last)
 
         unsure = np.einsum("fk,lkj,fj->lf", z, learners.covariance, z)[learner, format_]
+        logit = items.ease(word, format_) + (learners.mean @ z.T)[learner, format_]
+        logit *= damping(unsure + words.variance[word] + items.widths.sitting)
+        practised = items.formats.practised(format_, practice(history, same_word, time))
         return cls(
-            logit=items.ease(word, format_) + (learners.mean @ z.T)[learner, format_],
-            practice=items.practice @ practice(history, same_word, time),
-            variance=unsure + words.variance[word] + items.widths.sitting,
+            logit=logit,
+            practice=np.log1p(np.expm1(np.minimum(practised, 15)) / sigmoid(logit)),  # what it adds to the logit
             floor=items.formats.floor[format_],
             slip=items.formats.slip[format_],
             score=sums[:, 0],
@@ -80,11 +82,6 @@ class Evidence:
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])})
-
-    @property
-    def damping(self) -> np.ndarray:
-        """The mean of a sigmoid over a Gaussian is about the sigmoid of its mean times this (MacKay 1992)."""
-        return (1 + np.pi / 8 * self.variance) ** -0.5
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,7 @@ class Blend:
         (temperature, practice_, constant), variance = self.values[:3], self.values[3:, None]
         offsets = (variance * evidence.score / (1 + variance * evidence.information)).sum(axis=0)
         logit = temperature * evidence.logit + practice_ * evidence.practice + constant + offsets
-        return Response.at(logit * evidence.damping, evidence.floor, evidence.slip)
+        return Response.at(logit, evidence.floor, evidence.slip)
 
     @classmethod
     def tuned(cls, evidence: Evidence, correct: np.ndarray) -> Self:
@@ -110,13 +107,12 @@ class Blend:
         def loss(moved: np.ndarray) -> tuple[float, np.ndarray]:
             values = FIRST_GUESS + LEEWAY * moved
             response = cls(values).response(evidence)
-            score = (correct - response.chance) * response.precision * response.slope * damping
+            score = (correct - response.chance) * response.precision * response.slope
             by_variance = evidence.score / (1 + values[3:, None] * evidence.information) ** 2 @ score
             gradient = np.r_[evidence.logit @ score, evidence.practice @ score, score.sum(), by_variance]
             total = moved @ moved / 2 - np.log(np.abs(1 - correct - response.chance)).sum()
             return total / len(correct), (moved - LEEWAY * gradient) / len(correct)
 
-        damping = evidence.damping
         bounds = (np.array(BOUNDS) - FIRST_GUESS[:, None]) / LEEWAY[:, None]
         start = np.zeros(len(FIRST_GUESS))
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-6, "maxiter": 60})

@@ -11,8 +11,9 @@ from ..words import WordFeatures
 from .folding import fold
 from .history import Clock, History, ranges, runs
 from .items import Items
-from .learners import Learners, Skills, sigmoid
+from .learners import Learners, Skills
 from .offsets import OFFSETS, Blend, Evidence
+from .response import damping, sigmoid
 from .size import Scale, Size
 
 
@@ -89,7 +90,8 @@ class Posterior:
     def sizes(self) -> Size:
         learners = self.learners
         level, variance = learners.mean[:-1, 0], learners.covariance[:-1, 0, 0]
-        return self.scale.sizes(level, variance, self.items, learners.history, self.now())
+        weights = self.items.formats.practice[self.skills.reference]
+        return self.scale.sizes(level, variance, self.items.words, weights, learners.history, self.now())
 
     def proficiencies(self) -> np.ndarray:
         """(learners + 1, skills): the chance of knowing the logs' median word, with that skill's contrast added."""
@@ -104,7 +106,7 @@ class Posterior:
         points, weights = np.polynomial.hermite_e.hermegauss(9)
         logit = items.ease(word, format_) + (z @ mean)[format_] + points[:, None] * np.sqrt(own)
         floor, slip = items.formats.floor[format_], items.formats.slip[format_]
-        chance = floor + (1 - floor - slip) * sigmoid(logit * (1 + np.pi / 8 * items.words.variance[word]) ** -0.5)
+        chance = floor + (1 - floor - slip) * sigmoid(logit * damping(items.words.variance[word]))
         weights /= weights.sum()
         right, with_level = weights @ chance, (weights * points) @ chance * shared / np.sqrt(own)
         return with_level**2 / (right * (1 - right))

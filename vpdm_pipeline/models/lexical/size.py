@@ -9,7 +9,7 @@ import numpy as np
 from ..words import WordInputs
 from .history import History, practice_terms
 from .items import Items, Words
-from .learners import sigmoid
+from .response import damping, sigmoid
 
 Z_90 = 1.645
 LEVELS = np.linspace(-16, 16, 257)
@@ -77,7 +77,7 @@ class Scale:
 
     def chances(self, level: float) -> np.ndarray:
         """The chance that a learner of this level recognises each ranked word, before any practice."""
-        return sigmoid((level + self._ease(USUAL_SLOPE)) * _damping(self.variance))
+        return sigmoid((level + self._ease(USUAL_SLOPE)) * damping(self.variance))
 
     def rank_of(self, ease: np.ndarray) -> np.ndarray:
         """Where a word of this ease would stand, were the ranked words in order of ease."""
@@ -85,18 +85,25 @@ class Scale:
         order = np.argsort(difficulty)
         return np.interp(-ease, difficulty[order], self.weight[order].cumsum())
 
-    def sizes(self, level: np.ndarray, variance: np.ndarray, items: Items, history: History, now: np.ndarray) -> Size:
-        """The posterior's median and its 90% interval. `now` is each learner's tick."""
+    def sizes(
+        self,
+        level: np.ndarray,
+        variance: np.ndarray,
+        words: Words,
+        practice: np.ndarray,
+        history: History,
+        now: np.ndarray,
+    ) -> Size:
+        """The posterior's median and its 90% interval. `practice` weighs its terms; `now` is each learner's tick."""
         reach = Z_90 * np.sqrt(variance + self.error)
         levels = np.stack([level - reach, level, level + reach])
         sizes = np.stack([np.interp(at, LEVELS, curve) for at, curve in zip(levels, self._curves, strict=False)])
         for learners, block in history.blocks():
-            met = Met.of(block, items.words, now[learners])
-            ease, damping = items.words.ease[met.word], _damping(items.words.variance[met.word])
-            boost = items.practice @ met.practice
+            met = Met.of(block, words, now[learners])
+            ease, flatter = words.ease[met.word], damping(words.variance[met.word])
+            learnt = -np.expm1(-practice @ met.practice)
             for size, at in zip(sizes, levels, strict=True):
-                logit = at[learners][met.learner] + ease
-                gain = sigmoid((logit + boost) * damping) - sigmoid(logit * damping)
+                gain = learnt * sigmoid(-(at[learners][met.learner] + ease) * flatter)
                 size[learners] += np.bincount(met.learner, gain, block.n_learners)
         low, estimate, high = np.minimum(sizes, self.ceiling)
         extrapolated = np.interp(level, LEVELS, self._curves[3])
@@ -115,8 +122,8 @@ class Scale:
             (-np.inf, self.weight),
             (USUAL_SLOPE, beyond),
         ]
-        damping = _damping(self.variance)
-        return [sigmoid((LEVELS[:, None] + self._ease(slope)) * damping) @ weight for slope, weight in cases]
+        flatter = damping(self.variance)
+        return [sigmoid((LEVELS[:, None] + self._ease(slope)) * flatter) @ weight for slope, weight in cases]
 
 
 @dataclass(frozen=True)
@@ -135,7 +142,3 @@ class Met:
         last = np.flatnonzero(np.diff(word << 32 | learner, append=-1))
         since = now[learner[last]].astype(np.float64) - history.time[places[last]]
         return cls(learner[last], word[last], practice_terms(np.diff(last, prepend=-1), since))
-
-
-def _damping(variance: np.ndarray) -> np.ndarray:
-    return (1 + np.pi / 8 * variance) ** -0.5

@@ -34,7 +34,7 @@ def to_state(posterior: Posterior) -> State:
         "history": history,
         "clock": vars(posterior.clock),
         "scale": {name: getattr(posterior.scale, name) for name in _SCALE},
-        "other": {"practice": items.practice, "blend": posterior.blend.values, "n_answered": posterior.n_answered},
+        "other": {"blend": posterior.blend.values, "n_answered": posterior.n_answered},
     }
     flat = {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
     arrays = {name: value for name, value in flat.items() if isinstance(value, np.ndarray)}
@@ -50,7 +50,6 @@ def from_state(state: State) -> Posterior:
     items = Items(
         Words(**parts["words"]),
         Formats(**parts["formats"]),
-        other["practice"],
         Widths(**parts["widths"]),
         Scaling(**parts["scaling"]),
         parts["weights"],

@@ -20,9 +20,9 @@ TOLERANCE = 0.004  # logits
 ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
 
 # The prior's mean and standard deviation, the bounds, and the longest step.
-FLOOR_PRIOR = (0.1, 0.1, 0.0, 0.6, 0.05)
-SLIP_PRIOR = (0.01, 0.02, 0.001, 0.2, 0.02)
-PRACTICE_PRIOR = (0.0, 0.5, 0.0, 5.0, 0.5)
+FLOOR_PRIOR = (0.15, 0.12, 0.0, 0.6, 0.05)
+SLIP_PRIOR = (0.02, 0.04, 0.001, 0.35, 0.03)
+PRACTICE_PRIOR = (0.0, 0.3, 0.0, 2.0, 0.1)
 FORMAT_VARIANCE = 4.0
 
 
@@ -41,9 +41,10 @@ class Training:
         self._first_prior = np.diag([1.0] + [CONTRAST_VARIANCE] * (n_traits - 1))
         self._current = Current(
             ease=np.zeros((n_formats, n_words)),
+            doubt=np.zeros((n_formats, n_words)),
             floor=np.full(n_formats, FLOOR_PRIOR[0]),
             slip=np.full(n_formats, SLIP_PRIOR[0]),
-            practice=np.zeros(N_PRACTICE),
+            practice=np.zeros((n_formats, N_PRACTICE)),
             prior=self._first_prior,
             sitting_variance=SITTING_VARIANCE if timed else 0.0,
             repeat_correlation=0.0,
@@ -62,13 +63,11 @@ class Training:
         if len(sample) < len(blocks) and passes > FULL_PASSES:
             self._passes(sample, passes)
             self._mean[:] = 0
-            for _ in range(2):
-                self._gather(blocks)
+            self._settle(blocks, 2)
             passes = FULL_PASSES
-        else:
-            self._gather(blocks)
+        self._settle(blocks, 1)
         curve = self._passes(blocks, passes)
-        self._gather(blocks)
+        self._settle(blocks, 2)
         for block in blocks:
             block.record(self._current, self._mean[block.learners])
         mean = np.concatenate([self._mean, np.zeros_like(self._mean[:1])])
@@ -88,6 +87,11 @@ class Training:
             change = np.sqrt(information @ (self._current.ease - before).ravel() ** 2 / information.sum())
         curve.converged = bool(change < 10 * TOLERANCE)
         return curve
+
+    def _settle(self, blocks: list[Block], steps: int) -> None:
+        for block in blocks:
+            for _ in range(steps):
+                block.settle(self._current, self._mean[block.learners], self._covariance[block.learners])
 
     def _gather(self, blocks: list[Block]) -> Sums:
         ease = self._current.ease
@@ -114,6 +118,7 @@ class Training:
         share = self._item_variance * weight
         residual = share * (target - word_ease)
         determined = share * (1 - weight * self._word_variance)
+        current.doubt = (1 - share) * (self._item_variance + (1 - share) * self._word_variance)
         self._item_variance = mackay((residual**2).sum(), determined.sum(), ITEM_VARIANCE)
 
         self._word_ease += np.clip(word_ease - self._word_ease, -LONGEST_STEP, LONGEST_STEP)
@@ -128,17 +133,18 @@ class Training:
         """
         current, n_formats = self._current, len(weight)
         trend = np.asarray(self.ridge.groups["trend"])
-        n_bounded = 2 * n_formats + N_PRACTICE
+        n_own = ERROR - FLOOR
+        n_bounded = n_own * n_formats
         n = n_bounded + n_formats + trend.shape[1]
         curvature, gradient, by_word = np.zeros((n, n)), np.zeros(n), np.zeros((n + 1, len(trend)))
         columns = []
         for f in range(n_formats):
-            own = np.r_[f, n_formats + f, 2 * n_formats : n_bounded, n_bounded + f, n_bounded + n_formats : n]
+            own = np.r_[f : n_bounded + n_formats : n_formats, n_bounded + n_formats : n]
             design = np.vstack([per_logit[FLOOR:ERROR, f], np.ones(len(trend)), trend.T, target[f] - self._expected])
             gram = (design * weight[f]) @ design.T
             # What differs between the answers to one item also speaks of floor, slip and practice.
             within = sums.by_format[f] - sums.by_item.reshape(per_logit.shape)[:, f] @ per_logit[:, f].T
-            gram[np.ix_(*[[*range(ERROR - FLOOR), -1]] * 2)] += within[FLOOR:, FLOOR:]
+            gram[np.ix_(*[[*range(n_own), -1]] * 2)] += within[FLOOR:, FLOOR:]
             curvature[np.ix_(own, own)] += gram[:-1, :-1]
             gradient[own] += gram[:-1, -1]
             by_word[np.r_[own, n]] += design * weight[f]
@@ -148,16 +154,20 @@ class Training:
 
         free = (0.0, FORMAT_VARIANCE**0.5, -np.inf, np.inf, np.inf)
         priors = [FLOOR_PRIOR, SLIP_PRIOR, PRACTICE_PRIOR, free]
-        centre, width, low, high, longest = np.repeat(priors, [n_formats, n_formats, N_PRACTICE, n - n_bounded], 0).T
+        centre, width, low, high, longest = np.repeat(
+            priors, [n_formats, n_formats, N_PRACTICE * n_formats, n - n_bounded], 0
+        ).T
         width[n_bounded + self._skills.reference] = 1e-4  # the words' ease is that of the reference format
-        value = np.r_[current.floor, current.slip, current.practice, self._format_ease, np.zeros(trend.shape[1])]
+        value = np.r_[
+            current.floor, current.slip, current.practice.T.ravel(), self._format_ease, np.zeros(trend.shape[1])
+        ]
         spectrum, axes = np.linalg.eigh(curvature * width * width[:, None])
         root = np.sqrt(np.maximum(spectrum, 0) + 1)
         right = axes.T @ (gradient * width - (value - centre) / width) / root
         bounds = np.maximum(low - value, -longest) / width, np.minimum(high - value, longest) / width
         step = width * lsq_linear(root[:, None] * axes.T, right, bounds, method="bvls").x
-        parts = np.split(np.clip(value + step, low, high), np.cumsum([n_formats, n_formats, N_PRACTICE, n_formats]))
-        current.floor, current.slip, current.practice, self._format_ease = parts[:4]
+        value = np.clip(value + step, low, high)[: n_bounded + n_formats].reshape(-1, n_formats)
+        current.floor, current.slip, current.practice, self._format_ease = value[0], value[1], value[2:-1].T, value[-1]
         return np.stack([step[own] @ design for own, design in columns])
 
     def _update_population(self, sums: Sums) -> None:
@@ -206,5 +216,5 @@ class Training:
         widths = Widths(
             ridge.variances["residual"], self._item_variance, current.sitting_variance, current.repeat_correlation
         )
-        formats = Formats(self._format_ease, current.floor, current.slip)
-        return Items(words, formats, current.practice, widths, self._scaling, ridge.weights())
+        formats = Formats(self._format_ease, current.floor, current.slip, current.practice)
+        return Items(words, formats, widths, self._scaling, ridge.weights())
