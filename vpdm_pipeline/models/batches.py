@@ -11,6 +11,7 @@ from .device import to_tensor
 from .items import Sizes
 from .protocol import Rows
 
+FEWEST_BATCHES = 24
 LARGEST_BATCH = 32_768  # beyond this a layer's activations leave the processor's cache
 
 
@@ -40,7 +41,7 @@ class Batch:
 
 def batch_size_for(n_rows: int) -> int:
     """Both the size of a batch and their number grow with the square root of the data."""
-    return int(np.clip(10 * n_rows**0.5, 64, LARGEST_BATCH))
+    return int(np.clip(min(10 * n_rows**0.5, n_rows / FEWEST_BATCHES), 32, LARGEST_BATCH))
 
 
 def shuffled(rows: Rows, sizes: Sizes, batch_size: int, seed: int, device: torch.device) -> list[Batch]:

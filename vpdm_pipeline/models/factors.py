@@ -41,7 +41,7 @@ class MirtNetwork(Factors):
     """P = σ(a · θ + d), with a > 0 (Reckase 2009)."""
 
     def item_priors(self, share_right: float) -> list[tuple[float, float, float, float]]:
-        return [(logit(share_right), 1.0, 0.6, 0.4)] + [(-1.3, 0.7, 0.5, 0.2)] * N_FACTORS
+        return [(logit(share_right), 1.0, 0.8, 0.5)] + [(-1.3, 0.7, 0.5, 0.2)] * N_FACTORS
 
     def forward(self, batch: Batch) -> Tensor:
         d, a = self.items().split([1, N_FACTORS])
@@ -70,7 +70,7 @@ class PmfNetwork(LeastSquares):
     def item_priors(self, share_right: float) -> list[tuple[float, float, float, float]]:
         unit = share_right * (1 - share_right)  # one logit, as a probability
         loading = (0.1 * unit, 0.1 * unit, 0.05 * unit)
-        mean = (share_right, unit, 0.6 * unit, 0.4 * unit)
+        mean = (share_right, unit, 0.8 * unit, 0.5 * unit)
         return [mean, (0.6 * unit, *loading)] + [(0.0, *loading)] * (N_FACTORS - 1)
 
     def score(self, batch: Batch) -> Tensor:

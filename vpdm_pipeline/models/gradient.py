@@ -18,6 +18,8 @@ from .network import Network
 from .protocol import Curve, Inputs, Model, Proficiencies, Rows, State
 from .training import Trainer
 
+REFIT_STEPS = 200
+
 N = TypeVar("N", bound=Network)
 
 
@@ -49,7 +51,9 @@ class GradientModel(Model, Generic[N]):
 
     def refit(self, inputs: Inputs, rows: Rows) -> None:
         with repeatable(self.options.seed, self.device):
-            self._trainer(rows).briefly(max(1, round(self.best_epoch / 3)), type(self).__name__)
+            trainer = self._trainer(rows)
+            n_epochs = min(self.best_epoch / 3, REFIT_STEPS / len(trainer.batches))
+            trainer.briefly(max(1, round(n_epochs)), type(self).__name__)
 
     def predict(self, rows: Rows) -> np.ndarray:
         return self.for_each(rows, self.network)

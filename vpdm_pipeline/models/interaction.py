@@ -15,7 +15,7 @@ from .proficiency import FEW, FewConcepts, FilteredConcepts, ManyConcepts
 from .protocol import Proficiencies, Rows
 
 LAYER_WIDTH = 0.1
-FIRST_GAIN, LAST_GAIN = 1.5, 6.0  # together they start the logit of p at about the logit of θ less that of b
+FIRST_GAIN, LAST_GAIN = 3.0, 12.0  # together they start the logit of p at about the logit of θ less that of b
 
 
 def logit(share: float) -> float:
@@ -49,8 +49,8 @@ class Interaction(Network):
         many = FilteredConcepts if filtered else ManyConcepts
         self.concepts = FewConcepts(sizes, q, general) if len(q.concepts) <= FEW else many(sizes, q, general)
         wide, narrow = options.hidden
-        self.first = PositiveLayer(self.concepts.n_columns, wide, FIRST_GAIN, 0.3)
-        self.second = PositiveLayer(wide, narrow, 1 / wide, 0.1)
+        self.first = PositiveLayer(self.concepts.n_columns, wide, FIRST_GAIN, 0.6)
+        self.second = PositiveLayer(wide, narrow, 4 / wide, 0.2)
         self.third = PositiveLayer(narrow, 1, LAST_GAIN / narrow, 0.0)
         self.dropout = options.dropout
         with torch.no_grad():  # an average learner on an average item starts at the overall share right
@@ -65,7 +65,7 @@ class Interaction(Network):
         hidden = hidden + bias
         for layer in self.second, self.third:
             weight, bias = layer()
-            hidden = torch.addmm(bias, weight, dropout(hidden.tanh_(), self.dropout, self.training))
+            hidden = torch.addmm(bias, weight, dropout(hidden.sigmoid_() - 0.5, self.dropout, self.training))
         return hidden.squeeze(0)
 
     def proficiencies(self) -> Proficiencies:

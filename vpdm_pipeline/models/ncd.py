@@ -18,7 +18,7 @@ from .training import mean_log_loss
 
 # Logits: the starting value, and the prior widths of a format, a word and an item.
 DISCRIMINATION = (0.0, 0.5, 0.3, 0.2)
-DIFFICULTY = (0.0, 1.0, 0.6, 0.4)
+DIFFICULTY = (0.0, 1.0, 0.7, 0.5)
 TRUSTS = (1.0, 0.75, 0.5, 0.25)
 
 I = TypeVar("I", bound=Interaction)  # noqa: E741

@@ -32,7 +32,7 @@ class Pairs(nn.Module):
     def __init__(self, keys: Tensor, n_learners: int, n_concepts: int) -> None:
         super().__init__()
         self.n_concepts, table, n_cells = n_concepts, None, (n_learners + 1) * n_concepts
-        if n_cells <= 8 * len(keys):  # then a direct table is small, and many times quicker than a search
+        if n_cells <= 16 * len(keys):  # then a direct table is small, and many times quicker than a search
             table = torch.full((n_cells,), len(keys), dtype=torch.int32, device=keys.device)
             table[keys] = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
         self.register_buffer("keys", keys)

@@ -8,9 +8,9 @@ with many is no steeper for it.
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
 from ..concepts.qmatrix import QMatrix
+from .bags import weighted_sum
 from .batches import Batch
 from .device import to_array, to_tensor
 from .incidence import Entries, Incidence, q_row_of_items, with_spare
@@ -20,7 +20,7 @@ from .pairs import Pairs, observed_pairs
 from .protocol import GENERAL, Proficiencies, Rows
 
 FEW = 16
-LEVEL_WIDTH = 0.7
+LEVEL_WIDTH = 0.6
 OFFSET_WIDTH = 0.5
 FREE_WIDTH = 1.0  # of a proficiency that has no level beneath it
 CONCEPT_WIDTH = 0.3
@@ -116,7 +116,7 @@ class ManyConcepts(Concepts):
         x = entries.spread(a / entries.count) * (self._theta(batch, entries) - self._b(d, entries))
         if entries.first is None:
             return columns(weight, entries.concept) * x
-        return embedding_bag(entries.concept, weight.T.contiguous(), entries.first, mode="sum", per_sample_weights=x).T
+        return weighted_sum(weight.T.contiguous(), x, entries).T
 
     def mastery(self, batch: Batch) -> Tensor:
         entries = self.entries(batch)
@@ -141,12 +141,14 @@ class ManyConcepts(Concepts):
         entries: Entries = self.incidence(batch.item, len(batch.slots))
         return entries
 
-    def offsets_at(self, slots: Tensor) -> Tensor:
+    def offsets_at(self, slots: Tensor, entries: Entries) -> Tensor:
         return self.offsets.index_select(0, slots)
 
     def _theta(self, batch: Batch, entries: Entries) -> Tensor:
         assert batch.slots is not None
-        return torch.sigmoid(entries.spread(self.level_of(batch.learner)) + self.scale() * self.offsets_at(batch.slots))
+        return torch.sigmoid(
+            entries.spread(self.level_of(batch.learner)) + self.scale() * self.offsets_at(batch.slots, entries)
+        )
 
     def _b(self, d: Tensor, entries: Entries) -> Tensor:
         return torch.sigmoid(entries.spread(d) + (CONCEPT_WIDTH * self.difficulty).index_select(0, entries.concept))
@@ -180,17 +182,18 @@ class FilteredConcepts(ManyConcepts):
         self.offsets.zero_()
         self.precision.resize_as_(self.offsets).fill_(1)
 
-    def offsets_at(self, slots: Tensor) -> Tensor:
-        offsets = super().offsets_at(slots)
+    def offsets_at(self, slots: Tensor, entries: Entries) -> Tensor:
+        offsets = super().offsets_at(slots, entries)
         if self.training:
-            self.in_use = offsets.requires_grad_()
+            self.in_use = offsets.requires_grad_(), slots, entries
         return offsets
 
     def learn(self, batch: Batch, chance: Tensor) -> None:
-        gradient, slots = self.in_use.grad, batch.slots
-        assert gradient is not None and slots is not None
+        offsets, slots, entries = self.in_use
+        gradient = offsets.grad
+        assert gradient is not None
         # The gradient is (chance − correct) × slope, and the Fisher information chance (1 − chance) × slope².
-        information = self.entries(batch).spread(chance * (1 - chance) / (chance - batch.correct) ** 2) * gradient**2
+        information = entries.spread(chance * (1 - chance) / (chance - batch.correct) ** 2) * gradient**2
         slots = slots.long()
         self.precision.scatter_add_(0, slots, information)
         self.offsets.scatter_add_(0, slots, -gradient / self.precision.index_select(0, slots))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,10 +14,11 @@ from .options import TrainingOptions
 from .progress import epochs, warn_unconverged
 from .protocol import Curve
 
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.15
 HALVING_STEPS = 150  # the rate has halved after this many steps, and is a third after twice as many
 MAX_EPOCHS = 100
-PATIENCE = 2
+DECAY = 0.6  # of the rate, for each epoch with no gain
+SHORT_EPOCH = 64  # steps; shorter epochs are noisier and cheaper, so they are given more patience
 TOLERANCE = 2e-4  # a smaller gain in log loss counts as none
 
 
@@ -27,7 +29,7 @@ class Trainer:
         self.network, self.batches, self.options = network, batches, options
         self.n_rows = sum(map(len, batches))
         self.order = np.random.default_rng(options.seed)
-        self.weights = list(network.parameters())
+        self.weights = [weight for weight in network.parameters() if weight.numel()]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
         self.counts = [weight.new_zeros(()) for weight in self.weights]
@@ -35,9 +37,10 @@ class Trainer:
     def until_no_gain(self, validation: list[Batch], name: str) -> Curve:
         """Stop early on validation, or on the training loss where there is none, and keep the best weights."""
         curve, best_loss, best, stalls = Curve(), math.inf, {}, 0
+        patience = self.options.patience or (4 if len(self.batches) < SHORT_EPOCH else 2)
         for epoch in epochs(self.options.max_epochs or MAX_EPOCHS, name):
             steps = epoch * len(self.batches) + np.arange(len(self.batches))
-            curve.train.append(self._epoch(LEARNING_RATE * 0.4**stalls / (1 + steps / HALVING_STEPS)))
+            curve.train.append(self._epoch(LEARNING_RATE * DECAY**stalls / (1 + steps / HALVING_STEPS)))
             if validation:
                 curve.validation.append(mean_log_loss(self.network, validation))
             loss = (curve.validation or curve.train)[-1]
@@ -48,7 +51,7 @@ class Trainer:
                 best_loss = loss
                 best.clear()
                 best.update((key, value.clone()) for key, value in self._learnt())
-            if stalls >= (self.options.patience or PATIENCE):
+            if stalls >= patience:
                 break
         else:
             warn_unconverged(curve, name)
@@ -64,24 +67,31 @@ class Trainer:
             self._epoch(rates[epoch])
 
     def _epoch(self, rates: np.ndarray) -> float:
+        """Ends on the mean of the weights over its second half, which is rid of most of the steps' noise."""
         network = self.network.train()
         network.begin_epoch()
         total = self.weights[0].new_zeros((), dtype=torch.float64)
-        for index, rate in zip(self.order.permutation(len(self.batches)), rates, strict=True):
+        averages, halfway = [weight.detach().clone() for weight in self.weights], len(self.batches) // 2
+        for step, index in enumerate(self.order.permutation(len(self.batches))):
             batch = self.batches[index]
             chance, loss = network.assess(batch)
             loss.backward()
             with torch.no_grad():
                 network.after_backward(batch, chance)
-                self._step(self.options.learning_rate or float(rate), len(batch) / self.n_rows)
+                self._step(self.options.learning_rate or float(rates[step]), len(batch) / self.n_rows)
                 total += log_loss(chance, batch.correct)
+                if step >= halfway:
+                    for average, weight in zip(averages, self.weights, strict=True):
+                        average.lerp_(weight, 1 / (step - halfway + 1))
+        for average, weight in zip(averages, self.weights, strict=True):
+            weight.detach().copy_(average)
         network.eval()
         return total.item() / self.n_rows
 
     def _step(self, rate: float, share: float) -> None:
         """A batch carries its share of the priors. The functional Adam spares the seconds that importing
         torch's compiler takes, which the optimiser class does on first use."""
-        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        gradients = [cast(torch.Tensor, weight.grad) for weight in self.weights]
         adam(
             list(self.weights), gradients, self.means, self.squares, [], self.counts, fused=True, amsgrad=False,
             lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=share * self.options.priors, maximize=False,

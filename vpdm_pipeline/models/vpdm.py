@@ -17,7 +17,7 @@ from .options import TrainingOptions
 from .protocol import Rows
 
 ASYMPTOTES = {"none": 0, "guess": 1, "guess_slip": 2}
-ASYMPTOTE_WIDTHS = (1.0, 0.5, 0.3)
+ASYMPTOTE_WIDTHS = (1.0, 0.7, 0.5)
 
 
 class VpdmNetwork(Interaction):
