@@ -39,7 +39,7 @@ def sensors(home: Home) -> list[dg.SensorDefinition]:
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         """Tells the webhook of a failed run that the daemon or the UI launched. `vpdm run` tells it of its own."""
         causes = [failure_message(event) for event in context.get_step_failure_events()] or [
-            context.failure_event.message
+            str(context.failure_event.message)
         ]
         alert(home, home.settings(), "run_failed", f"Run {context.dagster_run.run_id[:8]} failed. {causes[0]}")
 

@@ -90,7 +90,7 @@ responses = stage(
             "The five canonical columns with their types, no gaps, and outcomes of 0 or 1.",
             lambda facts, _: (
                 facts["canonical_schema"] and not facts["invalid_rows"],
-                f"Column types {'match' if facts['canonical_schema'] else 'differ'}; {facts['invalid_rows']} invalid rows.",
+                f"Types {'match' if facts['canonical_schema'] else 'differ'}; {facts['invalid_rows']} invalid rows.",
             ),
             blocking=True,
         ),

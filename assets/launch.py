@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 
 from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.settings import Settings
 from vpdm_pipeline.steps.alerts import alert
 
 from .automation import NIGHTLY, failure_message
 from .build import job_of_home
 from .deployment import dagster_home
+from .event_log import OpenEventLog
 from .ownership import ownership, turn
 from .sources import changed_sources
 
@@ -30,9 +33,10 @@ class Outcome:
 
 def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None) -> Outcome:
     settings = home.settings()
-    rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, (str(home.root), job))
+    where = {"root": str(home.root), "name": job}
+    rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
     with (
-        dg.DagsterInstance.from_config(str(dagster_home(home, settings))) as instance,
+        _instance(home, settings) as instance,
         turn(home, instance),
         ownership(home) as tags,
     ):
@@ -43,6 +47,14 @@ def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = No
     if outcome.errors:
         alert(home, settings, "run_failed", f"Run {outcome.run_id[:8]} failed. {outcome.errors[0]}")
     return outcome
+
+
+def _instance(home: Home, settings: Settings) -> dg.DagsterInstance:
+    folder, overrides = dagster_home(home, settings), {}
+    if folder.parent == home.root and not settings.cluster.database:
+        where = {"base_dir": str(folder / "history" / "runs")}
+        overrides["event_log_storage"] = {"module": OpenEventLog.__module__, "class": "OpenEventLog", "config": where}
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=overrides))
 
 
 def _outcome(result: dg.JobExecutionResult) -> Outcome:

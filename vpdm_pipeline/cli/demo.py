@@ -1,6 +1,7 @@
 """`vpdm demo` and `vpdm simulate`."""
 
 from pathlib import Path
+from typing import Any
 
 from ..errors import VpdmError
 from ..home.inbox import Inbox, log_digest
@@ -10,7 +11,7 @@ from ..storage import replacing, write_json
 from .output import check_destination, write_table
 from .running import command, run_pipeline
 
-DEMO_SIZE = {"learners": 300, "words": 600, "answers": 60_000}
+DEMO_SIZE: dict[str, Any] = {"learners": 300, "words": 600, "answers": 60_000}
 
 
 def run_demo(home: Home) -> int:

@@ -1,5 +1,6 @@
 """The commands and their options. Each hands over at once to the module that does the work."""
 
+import gc
 import logging
 import sys
 from enum import StrEnum
@@ -208,6 +209,7 @@ def logs(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # the default collects all through the import of Dagster, MLflow and torch
     progress = logging.getLogger("vpdm")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
@@ -222,3 +224,5 @@ def main() -> None:
         sys.exit(
             2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError) else 1
         )
+    finally:
+        gc.freeze()  # spares a last walk over every object at exit

@@ -26,7 +26,7 @@ def manage_logs(home: Home, accept: str | None, remove: str | None) -> None:
         return
     last = Store(home).latest("raw_logs")
     refused = last.facts["refused"] if last else {}
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for name, path in inbox.files().items():
         if verdict := verdicts.get(inbox.reading(log_digest(path))):
             rows.append(

@@ -19,7 +19,7 @@ def content_digest(path: Path) -> str:
         files = (file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
         return value_digest({file.relative_to(path).as_posix(): content_digest(file) for file in files})
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 @cache
