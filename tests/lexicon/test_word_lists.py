@@ -57,9 +57,12 @@ def test_a_corpus_is_known_by_its_layout(tmp_path, corpus, text):
     assert (word_list.counts, word_list.unit, word_list.corpus) == (COUNTS, "lemmas", corpus)
 
 
-def test_cocas_older_workbook(tmp_path):
+def test_cocas_workbook_with_its_other_sheets(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "list.xlsx") as book:
-        sheet = book.add_worksheet()
+        book.add_worksheet().write(0, 0, "About this list")
+        sheet, forms = book.add_worksheet(), book.add_worksheet()
+        for row, cells in enumerate([("word", "freq"), *((f"form{count}", count) for count in range(9))]):
+            forms.write_row(row, 0, cells)
         sheet.write_row(0, 0, ["Rank", "\xa0\xa0\xa0Word", "Part of speech", "Frequency", "Dispersion"])
         for rank, (word, count) in enumerate(COUNTS.items(), start=1):
             sheet.write_row(rank + 1, 0, [rank, f"\xa0\xa0\xa0{word}", "a", count, 0.98])

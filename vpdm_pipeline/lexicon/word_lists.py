@@ -10,7 +10,9 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..logs.schema import canonical_word
+from ..logs.source import Source, naming
 from ..logs.tables import read_cells, read_text
+from ..logs.workbook import read_sheets
 
 BNC, COCA = "BNC", "COCA"
 FAMILIES, LEMMAS, FORMS = "word families", "lemmas", "word forms"
@@ -19,7 +21,7 @@ LAST_BAND = 25
 
 _NAMES = {
     "word": ("headword", "lemma", "word", "words", "wordform", "form", "token", "term"),
-    "count": ("totalfrequency", "freq", "frequency", "count", "freqcount", "counts", "occurrences", "n"),
+    "count": ("totalfrequency", "freq", "frequency", "count", "freqcount", "wordfreq", "counts", "occurrences", "n"),
     "rank": ("rank", "sortorder", "lemrank"),
     "pos": ("pos", "partofspeech", "wordclass"),
     "band": ("list", "band", "level"),
@@ -147,7 +149,15 @@ def _corpus(path: Path, columns: dict[str, int], header: list[str]) -> str:
 
 def _rows(path: Path) -> list[Row]:
     """A list is split on spaces unless most of its lines have another separator."""
-    if path.suffix.lower() not in (".xlsx", ".xls"):
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        # COCA's workbook has its lemmas before larger sheets of word forms.
+        with naming(path):
+            sheets = read_sheets(Source(path)).values()
+        for sheet in sheets:
+            rows = [(line, [(cell or "").strip() for cell in cells]) for line, *cells in sheet.iter_rows()]
+            if _by_header(rows):
+                return rows
+    else:
         lines = [(number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
         sample = [re.sub(r"(?<=\d),(?=\d)", "", line) for _, line in lines[:200]]
         if sum(bool(re.search("[,;\t|]", line)) for line in sample) <= len(sample) / 2:
