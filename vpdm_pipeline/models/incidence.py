@@ -45,7 +45,7 @@ class Entries(NamedTuple):
     """The concepts of some rows, end to end."""
 
     concept: Tensor  # [entries]
-    count: Tensor  # [rows]
+    size: Tensor  # [rows], how many entries each has
     first: Tensor | None  # [rows], where each row's entries begin; None when every row has one
     row: Tensor | None  # [entries]; likewise
 
@@ -53,7 +53,7 @@ class Entries(NamedTuple):
         return by_row if self.row is None else by_row.index_select(0, self.row)
 
     def total(self, by_entry: Tensor) -> Tensor:
-        return by_entry if self.row is None else by_entry.new_zeros(len(self.count)).index_add(0, self.row, by_entry)
+        return by_entry if self.row is None else by_entry.new_zeros(len(self.size)).index_add(0, self.row, by_entry)
 
 
 class Incidence(nn.Module):

@@ -20,9 +20,8 @@ from .pairs import Pairs, observed_pairs
 from .protocol import GENERAL, Proficiencies, Rows
 
 FEW = 16
-LEVEL_WIDTH = 0.6
-OFFSET_WIDTH = 0.5
-FREE_WIDTH = 1.0  # of a proficiency that has no level beneath it
+LEVEL_WIDTH = 0.55
+OFFSET_WIDTH = 0.8
 CONCEPT_WIDTH = 0.3
 
 
@@ -33,7 +32,6 @@ class Concepts(nn.Module):
     def __init__(self, sizes: Sizes, names: list[str], n_columns: int, general: bool) -> None:
         super().__init__()
         self.sizes, self.names, self.n_columns = sizes, names, n_columns
-        self.width = OFFSET_WIDTH if general else FREE_WIDTH
         self.level = nn.Parameter(torch.zeros(sizes.learners + 1)) if general else None
         self.difficulty = nn.Parameter(torch.zeros(n_columns))
         self.register_buffer("trust", torch.ones(()))
@@ -44,13 +42,18 @@ class Concepts(nn.Module):
         return LEVEL_WIDTH * self.level.index_select(0, learner)
 
     def scale(self) -> Tensor | float:
-        return self.width if self.training else self.width * self.trust
+        return OFFSET_WIDTH if self.training else OFFSET_WIDTH * self.trust
 
 
 class FewConcepts(Concepts):
-    """Every learner has an offset for every concept, and many answers to fit it to."""
+    """Every learner has an offset for every concept, and many answers to fit it to.
+
+    Offsets are taken from their mean over the items. Left free, the commonest concept's offset takes up
+    general ability, and every strong learner then looks weak at the other concepts.
+    """
 
     q: Tensor
+    usage: Tensor
 
     def __init__(self, sizes: Sizes, q: QMatrix, general: bool) -> None:
         super().__init__(sizes, q.concepts, len(q.concepts), general)
@@ -58,6 +61,7 @@ class FewConcepts(Concepts):
         shares /= shares.sum(axis=1, keepdims=True)
         by_item = np.vstack([shares, shares.mean(axis=0)])[q_row_of_items(q, sizes)]
         self.register_buffer("q", to_tensor(by_item.T), persistent=False)
+        self.register_buffer("usage", self.q.mean(dim=1) * general)
         self.offsets = nn.Parameter(torch.zeros(len(q.concepts), sizes.learners + 1))
 
     def forward(self, batch: Batch, a: Tensor, d: Tensor, weight: Tensor) -> Tensor:
@@ -74,7 +78,8 @@ class FewConcepts(Concepts):
         return every_concept(self.names, self._theta(torch.arange(self.sizes.learners, device=self.q.device)).T)
 
     def _theta(self, learner: Tensor) -> Tensor:
-        return torch.sigmoid(self.level_of(learner) + self.scale() * columns(self.offsets, learner))
+        offsets = columns(self.offsets, learner)
+        return torch.sigmoid(self.level_of(learner) + self.scale() * (offsets - self.usage @ offsets))
 
     def _b(self, d: Tensor) -> Tensor:
         return torch.sigmoid(d + CONCEPT_WIDTH * self.difficulty[:, None])
@@ -113,18 +118,18 @@ class ManyConcepts(Concepts):
     def forward(self, batch: Batch, a: Tensor, d: Tensor, weight: Tensor) -> Tensor:
         """`weight` is [hidden, concepts], and the result [hidden, rows]."""
         entries = self.entries(batch)
-        x = entries.spread(a / entries.count) * (self._theta(batch, entries) - self._b(d, entries))
+        x = entries.spread(a / entries.size) * (self._theta(batch, entries) - self._b(d, entries))
         if entries.first is None:
             return columns(weight, entries.concept) * x
         return weighted_sum(weight.T.contiguous(), x, entries).T
 
     def mastery(self, batch: Batch) -> Tensor:
         entries = self.entries(batch)
-        return entries.total(self._theta(batch, entries)) / entries.count
+        return entries.total(self._theta(batch, entries)) / entries.size
 
     def mean_difficulty(self, batch: Batch, d: Tensor) -> Tensor:
         entries = self.entries(batch)
-        return entries.total(self._b(d, entries)) / entries.count
+        return entries.total(self._b(d, entries)) / entries.size
 
     def proficiencies(self) -> Proficiencies:
         """The observed pairs, then each learner's level, which holds for every other concept."""
@@ -165,7 +170,7 @@ class FilteredConcepts(ManyConcepts):
 
     def __init__(self, sizes: Sizes, q: QMatrix, general: bool) -> None:
         super().__init__(sizes, q, general)
-        self.log_width = nn.Parameter(torch.zeros(()))
+        self.log_width = nn.Parameter(torch.tensor(-0.4))
 
     def scale(self) -> Tensor:
         return super().scale() * self.log_width.exp()

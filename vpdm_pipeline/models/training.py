@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.optim.adam import adam
 
+from ..errors import VpdmError
 from .batches import Batch
 from .network import Network, log_loss
 from .options import TrainingOptions
@@ -16,6 +17,7 @@ from .protocol import Curve
 
 LEARNING_RATE = 0.15
 HALVING_STEPS = 150  # the rate has halved after this many steps, and is a third after twice as many
+DAMPING = 0.2  # Adam's ε: without it, a word with one answer would take as long strides as one with thousands
 MAX_EPOCHS = 100
 DECAY = 0.6  # of the rate, for each epoch with no gain
 SHORT_EPOCH = 64  # steps; shorter epochs are noisier and cheaper, so they are given more patience
@@ -29,14 +31,15 @@ class Trainer:
         self.network, self.batches, self.options = network, batches, options
         self.n_rows = sum(map(len, batches))
         self.order = np.random.default_rng(options.seed)
-        self.weights = [weight for weight in network.parameters() if weight.numel()]
+        self.weights: list[torch.Tensor] = [weight for weight in network.parameters() if weight.numel()]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
         self.counts = [weight.new_zeros(()) for weight in self.weights]
 
     def until_no_gain(self, validation: list[Batch], name: str) -> Curve:
         """Stop early on validation, or on the training loss where there is none, and keep the best weights."""
-        curve, best_loss, best, stalls = Curve(), math.inf, {}, 0
+        curve, best_loss, stalls = Curve(), math.inf, 0
+        best: dict[str, torch.Tensor] = {}
         patience = self.options.patience or (4 if len(self.batches) < SHORT_EPOCH else 2)
         for epoch in epochs(self.options.max_epochs or MAX_EPOCHS, name):
             steps = epoch * len(self.batches) + np.arange(len(self.batches))
@@ -56,7 +59,7 @@ class Trainer:
         else:
             warn_unconverged(curve, name)
         if not best:
-            raise FloatingPointError(f"{name} diverged in its first epoch. Lower learning_rate under [training].")
+            raise VpdmError(f"{name} diverged in its first epoch. Lower learning_rate under [training].")
         self.network.load_state_dict(best, strict=False)
         return curve
 
@@ -92,9 +95,10 @@ class Trainer:
         """A batch carries its share of the priors. The functional Adam spares the seconds that importing
         torch's compiler takes, which the optimiser class does on first use."""
         gradients = [cast(torch.Tensor, weight.grad) for weight in self.weights]
+        epsilon, decay = 1e-8 if self.options.learning_rate else DAMPING, share * self.options.priors
         adam(
-            list(self.weights), gradients, self.means, self.squares, [], self.counts, fused=True, amsgrad=False,
-            lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=share * self.options.priors, maximize=False,
+            self.weights, gradients, self.means, self.squares, [], self.counts, fused=True, amsgrad=False,
+            lr=rate, beta1=0.9, beta2=0.999, eps=epsilon, weight_decay=decay, maximize=False,
         )  # fmt: skip
         for weight in self.weights:
             weight.grad = None
