@@ -21,7 +21,7 @@ Z_90 = 1.645
 
 @dataclass(frozen=True)
 class _Weights:
-    """A learner's `level` is a1 * (ability - intercept). Its last entry, and that of `variance`, is the population's."""
+    """A learner's `level` is a1 * (ability - intercept). The last level and variance are the population's."""
 
     level: np.ndarray
     variance: np.ndarray
@@ -77,7 +77,7 @@ class VocabSize(Model):
         return {"difficulty": self.log_ranks(items)}
 
     def summary(self) -> dict[str, float]:
-        """`one_corpus` is 1 where wordfreq gave both the ranks and the feature, so that their agreement shows nothing."""
+        """`one_corpus` is 1 where wordfreq gave both the ranks and the feature: their agreement then shows nothing."""
         return {"gamma": self._gamma, "a1": self._weights.a1, "one_corpus": float(self._one_corpus)}
 
     def state(self) -> State:

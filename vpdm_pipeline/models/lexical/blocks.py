@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .history import N_PRACTICE, Earlier, History, practice
+from .items import Formats
 from .learners import Sittings, discount, newton_step
-from .response import Response
+from .response import Response, Shape
 
-# The rows of an answer's Jacobian: the chance's derivatives in the logit, floor, slip and practice; then its error.
-LOGIT, FLOOR, SLIP, PRACTICE, ERROR = 0, 1, 2, slice(3, 3 + N_PRACTICE), 3 + N_PRACTICE
+# The rows of an answer's Jacobian: the chance's derivatives in the logit, the shape and practice; then its error.
+LOGIT, FLOOR, SLIP, STEEPNESS, TAIL = range(5)
+PRACTICE, ERROR = slice(5, 5 + N_PRACTICE), 5 + N_PRACTICE
 
 
 @dataclass
@@ -18,9 +20,7 @@ class Current:
 
     ease: np.ndarray  # (formats, words)
     doubt: np.ndarray  # the posterior variance of each ease
-    floor: np.ndarray
-    slip: np.ndarray
-    practice: np.ndarray  # (formats, N_PRACTICE)
+    formats: Formats
     prior: np.ndarray  # the covariance of the traits
     sitting_variance: float
     repeat_correlation: float
@@ -30,13 +30,18 @@ class Current:
 class Sums:
     """What a pass gathers. The first two are products of the Jacobian's rows, weighted by precision."""
 
-    by_item: np.ndarray  # (ERROR + 1, formats * words): each row times the logit's
+    by_item: np.ndarray  # (ERROR + 1, formats, words): each row times the logit's
     by_format: np.ndarray  # (formats, ERROR + 1, ERROR + 1)
+    answers: np.ndarray  # (formats,)
     sittings: np.ndarray = field(default_factory=lambda: np.zeros(2))  # squared effects; how many are determined
     repeats: np.ndarray = field(default_factory=lambda: np.zeros(2))  # covariance of errors within a pair; its most
     evidence: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # each learner's Gaussian likelihood
     loss: float = 0.0
-    answers: int = 0
+
+    @property
+    def per_logit(self) -> np.ndarray:
+        """Each item's sums, as the change in its ease that would have the same effect."""
+        return self.by_item / np.maximum(self.by_item[LOGIT], 1e-12)
 
 
 class Block:
@@ -79,18 +84,17 @@ class Block:
         self._move(current, mean, covariance, score, information)
 
     def step(self, current: Current, mean: np.ndarray, covariance: np.ndarray, sums: Sums) -> None:
-        """Improve the learners likewise, and add to `sums`. To halve the cost, each answer is taken on one side only."""
+        """Improve the learners likewise, and add to `sums`. To halve the cost, an answer takes one side only."""
         sittings = self._sittings
         before = sittings.logits(mean)
-        response = self._response(
-            current, self._logit(current, before) + self._side * self._spread(current, covariance)
-        )
+        logit = self._logit(current, before) + self._side * self._spread(current, covariance)
+        response = self._response(current, logit)
         error = self._correct - response.chance
         weight = response.precision * discount(self._repeats, current.repeat_correlation)
         gain = weight * response.slope
         sums.evidence.append(self._move(current, mean, covariance, gain * error, gain * response.slope))
 
-        sums.answers += len(self)
+        sums.answers += self._format_sizes
         sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
         if current.sitting_variance:
             determined = 1 - sittings.variances(covariance) / current.sitting_variance
@@ -99,9 +103,11 @@ class Block:
 
         jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
         jacobian[LOGIT], jacobian[FLOOR], jacobian[SLIP] = response.slope, 1 - response.knows, -response.knows
+        jacobian[STEEPNESS] = response.rise * logit
+        jacobian[TAIL] = jacobian[STEEPNESS] * logit * logit
         jacobian[PRACTICE] = response.headroom * self._practice
         jacobian[ERROR] = error - response.slope * (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
-        sums.by_item[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
+        sums.by_item.reshape(ERROR + 1, -1)[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
         jacobian *= np.sqrt(weight)
         for format_, part in enumerate(self._by_format(jacobian)):
             sums.by_format[format_] += part @ part.T
@@ -134,9 +140,10 @@ class Block:
         return by_item + cells.astype(np.float32)[self._sittings.cell]
 
     def _response(self, current: Current, logit: np.ndarray) -> Response:
-        floor, slip = (np.repeat(v.astype(np.float32), self._format_sizes) for v in (current.floor, current.slip))
-        parts = zip(current.practice.astype(np.float32), self._by_format(self._practice), strict=True)
-        return Response.at(logit, floor, slip, np.concatenate([weights @ terms for weights, terms in parts]))
+        formats = current.formats
+        shape = Shape(*np.repeat(formats.shape.astype(np.float32), self._format_sizes, axis=1))
+        parts = zip(formats.practice.astype(np.float32), self._by_format(self._practice), strict=True)
+        return Response.at(logit, shape, np.concatenate([weights @ terms for weights, terms in parts]))
 
     def _by_format(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, self._format_sizes.cumsum()[:-1], axis=1)

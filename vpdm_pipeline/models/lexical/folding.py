@@ -22,10 +22,10 @@ def fold(items: Items, skills: Skills, learners: Learners, answers: History) -> 
     weight = discount(repeats, items.widths.repeat_correlation)
     # A word whose ease is unsure tells less: its curve, averaged over that doubt, is flatter.
     flatter = damping(items.words.variance[word])
-    floor, slip = items.formats.floor[format_], items.formats.slip[format_]
+    shape = items.formats.shapes(format_)
 
     def response(learner_logit: np.ndarray) -> Response:
-        return Response.at((ease + learner_logit) * flatter, floor, slip, practised)
+        return Response.at((ease + learner_logit) * flatter, shape, practised)
 
     sittings = Sittings(answers, skills.by_format)
     prior_mean, prior_precision = learners.mean[:-1], np.linalg.inv(learners.covariance[:-1])

@@ -161,11 +161,11 @@ def practice(history: History, same_word: Earlier, time: np.ndarray) -> np.ndarr
 
 
 def practice_terms(count: np.ndarray, since: np.ndarray) -> np.ndarray:
-    """One term that lasts, and three that fade over minutes, days and a month."""
-    count = count / (1 + count / 20)
+    """One term that lasts, one that fades in minutes, and two that fade over days, more slowly with each meeting."""
+    count = count.astype(np.float32)
+    amount, age = count / (1 + count / 20), since / (DAY * np.maximum(count, 1) ** 2)
     return np.stack(
-        [np.log1p(count), 1 / (1 + since / 600), count / (1 + since / (3 * DAY)), count / (1 + since / (30 * DAY))],
-        dtype=np.float32,
+        [amount, 1 / (1 + since / 600), amount / (1 + 2 * age), amount * np.exp(-age / 4)], dtype=np.float32
     )
 
 

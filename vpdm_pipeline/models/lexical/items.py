@@ -7,6 +7,7 @@ import numpy as np
 
 from ..words import WordFeatures
 from .regression import Scaling
+from .response import Shape
 
 NO_GROUP = -1
 
@@ -34,9 +35,11 @@ class Words:
 @dataclass(frozen=True)
 class Formats:
     ease: np.ndarray
-    floor: np.ndarray
-    slip: np.ndarray
+    shape: np.ndarray  # (4, formats): the fields of `Shape`
     practice: np.ndarray  # (formats, N_PRACTICE): the weight of each practice term
+
+    def shapes(self, format_: np.ndarray | int) -> Shape:
+        return Shape(*self.shape[:, format_])
 
     def practised(self, format_: np.ndarray, terms: np.ndarray) -> np.ndarray:
         return np.einsum("nk,kn->n", self.practice[format_], terms)
@@ -49,6 +52,7 @@ class Widths:
     new_word: float
     item: float
     sitting: float
+    floor: float  # of the reference format's floor, in squared chance
     repeat_correlation: float
 
 

@@ -74,11 +74,13 @@ class LexicalIrt(Model):
     def item_parameters(self, items: Rows) -> dict[str, np.ndarray]:
         """Difficulties are in logits; `expected_difficulty` is what the word's features and the format predict."""
         known = self.posterior.knowing(items).items
+        floor, slip, steepness, _ = known.formats.shape[:, items.format]
         return {
             "difficulty": -known.ease(items.word, items.format),
             "expected_difficulty": -known.words.expected[items.word] - known.formats.ease[items.format],
-            "guess": known.formats.floor[items.format],
-            "slip": known.formats.slip[items.format],
+            "discrimination": steepness,
+            "guess": floor,
+            "slip": slip,
         }
 
     def summary(self) -> dict[str, float]:
@@ -107,5 +109,7 @@ class LexicalIrt(Model):
         assert inputs.words is not None
         clock = Clock.of(rows)
         items, learners, curve = self._training.run(History.of(rows, clock.ticks(rows, 0), inputs.n_learners), passes)
-        self.posterior = Posterior(items, skills, learners, clock, Scale.of(items, inputs.words), blend, inputs.n_words)
+        self.posterior = Posterior(
+            items, skills, learners, clock, Scale.of(items, inputs.words, skills.reference), blend, inputs.n_words
+        )
         return curve

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from .history import SITTING_GAP, Earlier, practice, totals
 from .items import NO_GROUP, Items
 from .learners import Learners, Skills
-from .response import Response, damping, sigmoid
+from .response import Response, Shape, damping, sigmoid
 
 OFFSETS = ("word", "item", "family", "meaning", "form", "sitting")
 FORM_ANSWERS = 40
@@ -32,8 +32,7 @@ class Evidence:
 
     logit: np.ndarray
     practice: np.ndarray
-    floor: np.ndarray
-    slip: np.ndarray
+    asymptotes: np.ndarray  # (2, queries): floor and slip
     score: np.ndarray  # (OFFSETS, queries)
     information: np.ndarray
 
@@ -69,12 +68,13 @@ class Evidence:
         unsure = np.einsum("fk,lkj,fj->lf", z, learners.covariance, z)[learner, format_]
         logit = items.ease(word, format_) + (learners.mean @ z.T)[learner, format_]
         logit *= damping(unsure + words.variance[word] + items.widths.sitting)
+        shape = items.formats.shapes(format_)
+        logit = np.clip(shape.bend(logit), -15, 15)
         practised = items.formats.practised(format_, practice(history, same_word, time))
         return cls(
             logit=logit,
             practice=np.log1p(np.expm1(np.minimum(practised, 15)) / sigmoid(logit)),  # what it adds to the logit
-            floor=items.formats.floor[format_],
-            slip=items.formats.slip[format_],
+            asymptotes=np.array([shape.floor, shape.slip]),
             score=sums[:, 0],
             information=sums[:, 1],
         )
@@ -98,7 +98,7 @@ class Blend:
         (temperature, practice_, constant), variance = self.values[:3], self.values[3:, None]
         offsets = (variance * evidence.score / (1 + variance * evidence.information)).sum(axis=0)
         logit = temperature * evidence.logit + practice_ * evidence.practice + constant + offsets
-        return Response.at(logit, evidence.floor, evidence.slip)
+        return Response.at(logit, Shape(*evidence.asymptotes))
 
     @classmethod
     def tuned(cls, evidence: Evidence, correct: np.ndarray) -> Self:

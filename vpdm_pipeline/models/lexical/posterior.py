@@ -13,7 +13,7 @@ from .history import Clock, History, ranges, runs
 from .items import Items
 from .learners import Learners, Skills
 from .offsets import OFFSETS, Blend, Evidence
-from .response import damping, sigmoid
+from .response import Response, damping, sigmoid
 from .size import Scale, Size
 
 
@@ -44,7 +44,7 @@ class Posterior:
         return replace(self, learners=self.learners.take(learners))
 
     def after(self, answers: Rows) -> Self:
-        """With further answers by its learners folded in. One without a time is taken at the end of the training data."""
+        """With further answers folded in. One without a time is taken at the end of the training data."""
         self = self.knowing(answers)
         history = History.of(answers, self.clock.ticks(answers, self.clock.end), len(self.learners))
         return replace(self, learners=fold(self.items, self.skills, self.learners, history))
@@ -105,8 +105,7 @@ class Posterior:
         shared, own = (z @ covariance[0])[format_], np.einsum("fk,kj,fj->f", z, covariance, z)[format_]
         points, weights = np.polynomial.hermite_e.hermegauss(9)
         logit = items.ease(word, format_) + (z @ mean)[format_] + points[:, None] * np.sqrt(own)
-        floor, slip = items.formats.floor[format_], items.formats.slip[format_]
-        chance = floor + (1 - floor - slip) * sigmoid(logit * damping(items.words.variance[word]))
+        chance = Response.at(logit * damping(items.words.variance[word]), items.formats.shapes(format_)).chance
         weights /= weights.sum()
         right, with_level = weights @ chance, (weights * points) @ chance * shared / np.sqrt(own)
         return with_level**2 / (right * (1 - right))

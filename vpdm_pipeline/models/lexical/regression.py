@@ -41,7 +41,7 @@ class Scaling:
 
 
 def _dense(words: WordFeatures) -> np.ndarray:
-    bends = np.minimum(words.log_rank[:, None] - RANK_KNOTS, 0)
+    bends = np.maximum(words.log_rank[:, None] - RANK_KNOTS, 0)
     return np.column_stack([words.log_rank, words.general, words.counts, bends])
 
 
@@ -103,10 +103,11 @@ class Ridge:
         x, direction, last = self._solution, np.zeros_like(right), np.ones(right.shape[1])
         residual = right - x - root * self._kernel(root * x)
         for _ in range(40):
+            left = (residual**2).mean(axis=0)
+            if left[0] < 1e-5 and left.max() < 3e-3:  # the probes only steer the variances
+                break
             preconditioned = residual - dense @ (inner @ (dense.T @ residual))
             size = (residual * preconditioned).sum(axis=0) + 1e-30
-            if size[0] < 1e-5 * len(x) and size.max() < 1e-3 * len(x):
-                break
             direction, last = preconditioned + size / last * direction, size
             image = direction + root * self._kernel(root * direction)
             rate = size / ((direction * image).sum(axis=0) + 1e-30)

@@ -1,29 +1,50 @@
 """The response curve.
 
-A learner knows a word already, or has learnt it by practice: knows = 1 - (1 - sigmoid(logit)) * exp(-practice).
-Then the chance of a right answer is floor + (1 - floor - slip) * knows.
+A learner knows a word already, or has learnt it by practice:
+
+    already = sigmoid(steepness * logit + tail * logit^3)
+    knows = 1 - (1 - already) * exp(-practice)
+    chance = floor + (1 - floor - slip) * knows
+
+A tail of 0 gives the logistic curve, and 0.017 the normal ogive. It is learnt because a size counts
+thousands of rare words, and so turns on how the curve nears its floor.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+
+
+class Shape(NamedTuple):
+    """Each field is one number, or has one for each format or each answer."""
+
+    floor: np.ndarray | float = 0.0
+    slip: np.ndarray | float = 0.0
+    steepness: np.ndarray | float = 1.0
+    tail: np.ndarray | float = 0.0
+
+    def bend(self, logit: np.ndarray) -> np.ndarray:
+        return logit * (self.steepness + self.tail * logit * logit)
 
 
 @dataclass(frozen=True)
 class Response:
     knows: np.ndarray
     chance: np.ndarray
-    headroom: np.ndarray  # the chance's derivative in practice
+    headroom: np.ndarray  # the chance's derivative in practice,
+    rise: np.ndarray  # in the sigmoid's argument,
     slope: np.ndarray  # and in the logit
     precision: np.ndarray  # of the outcome
 
     @classmethod
-    def at(cls, logit: np.ndarray, floor: np.ndarray, slip: np.ndarray, practice: np.ndarray | float = 0.0) -> Self:
-        already, span = sigmoid(logit), 1 - floor - slip
+    def at(cls, logit: np.ndarray, shape: Shape, practice: np.ndarray | float = 0.0) -> Self:
+        already, span = sigmoid(shape.bend(logit)), 1 - shape.floor - shape.slip
         knows = already - (1 - already) * np.expm1(-practice)
-        chance, headroom = floor + span * knows, span * (1 - knows)
-        return cls(knows, chance, headroom, headroom * already, 1 / (chance * (1 - chance)))
+        chance, headroom = shape.floor + span * knows, span * (1 - knows)
+        rise = headroom * already
+        slope = rise * (shape.steepness + 3 * shape.tail * logit * logit)
+        return cls(knows, chance, headroom, rise, slope, 1 / (chance * (1 - chance)))
 
     def derivatives(self, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log-likelihood's slope in the logit, and its expected curvature."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..words import WordInputs
 from .history import History, practice_terms
 from .items import Items, Words
-from .response import damping, sigmoid
+from .response import Shape, damping, sigmoid
 
 Z_90 = 1.645
 LEVELS = np.linspace(-16, 16, 257)
@@ -18,6 +18,7 @@ LEVELS = np.linspace(-16, 16, 257)
 USUAL_SLOPE, STEEPEST_SLOPE = 1.5, 4.0
 FLAT_SLOPE = 0.4  # below it, the logs' words are known because they were taught, whatever their rank
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
+FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
 CURVE_ERROR = 0.08  # logits: no number of answers removes the doubt about the shape of the curve
 
 
@@ -41,13 +42,14 @@ class Scale:
     slope: float  # of difficulty on log rank, among the logs' words
     edge: float  # the log rank up to which the logs speak for words that are not in them
     error: float  # the variance that the item side adds to every level
+    floor_variance: float
+    shape: np.ndarray  # of the reference format
 
     @classmethod
-    def of(cls, items: Items, inputs: WordInputs) -> Self:
+    def of(cls, items: Items, inputs: WordInputs, reference: int) -> Self:
         words, others = items.words, items.describe(inputs.others)
         # How much of each word's ease its answers have settled, from 0 to 1.
-        settled = np.maximum(1 - words.variance / words.variance.max() * 0.999, 0)
-        settled = np.maximum(settled, 1 - words.variance / items.widths.new_word)
+        settled = np.maximum(1 - words.variance / items.widths.new_word, 1e-6)
         order = np.argsort(words.log_rank)
         lowest, middle, highest = np.interp(
             [0.1, 0.5, 0.975], settled[order].cumsum() / settled.sum(), words.log_rank[order]
@@ -65,6 +67,8 @@ class Scale:
             slope=slope,
             edge=float(highest if slope > FLAT_SLOPE else middle),
             error=CURVE_ERROR**2 + 4 * items.widths.new_word / (settled.sum() + 1),
+            floor_variance=items.widths.floor,
+            shape=items.formats.shape[:, reference].copy(),
         )
 
     @property
@@ -77,7 +81,7 @@ class Scale:
 
     def chances(self, level: float) -> np.ndarray:
         """The chance that a learner of this level recognises each ranked word, before any practice."""
-        return sigmoid((level + self._ease(USUAL_SLOPE)) * damping(self.variance))
+        return self._ogive((level + self._ease(USUAL_SLOPE)) * damping(self.variance))
 
     def rank_of(self, ease: np.ndarray) -> np.ndarray:
         """Where a word of this ease would stand, were the ranked words in order of ease."""
@@ -95,7 +99,9 @@ class Scale:
         now: np.ndarray,
     ) -> Size:
         """The posterior's median and its 90% interval. `practice` weighs its terms; `now` is each learner's tick."""
-        reach = Z_90 * np.sqrt(variance + self.error)
+        # Had the floor been lower, more of the right answers would have been knowledge: the more so, the less is known.
+        known = np.interp(level, LEVELS, self._curves[1]) / self.ceiling
+        reach = Z_90 * np.sqrt(variance + self.error + self.floor_variance * (FLOOR_LEVERAGE * (1 - known) ** 2) ** 2)
         levels = np.stack([level - reach, level, level + reach])
         sizes = np.stack([np.interp(at, LEVELS, curve) for at, curve in zip(levels, self._curves, strict=False)])
         for learners, block in history.blocks():
@@ -103,11 +109,14 @@ class Scale:
             ease, flatter = words.ease[met.word], damping(words.variance[met.word])
             learnt = -np.expm1(-practice @ met.practice)
             for size, at in zip(sizes, levels, strict=True):
-                gain = learnt * sigmoid(-(at[learners][met.learner] + ease) * flatter)
+                gain = learnt * self._ogive(-(at[learners][met.learner] + ease) * flatter)
                 size[learners] += np.bincount(met.learner, gain, block.n_learners)
         low, estimate, high = np.minimum(sizes, self.ceiling)
         extrapolated = np.interp(level, LEVELS, self._curves[3])
         return Size(estimate, low, high, (extrapolated <= MOST_EXTRAPOLATED * estimate) & (self.slope > FLAT_SLOPE))
+
+    def _ogive(self, logit: np.ndarray) -> np.ndarray:
+        return sigmoid(Shape(*self.shape).bend(logit))
 
     def _ease(self, slope: float) -> np.ndarray:
         return self.ease - self.handicap(self.log_rank, slope) * ~self.answered
@@ -123,7 +132,7 @@ class Scale:
             (USUAL_SLOPE, beyond),
         ]
         flatter = damping(self.variance)
-        return [sigmoid((LEVELS[:, None] + self._ease(slope)) * flatter) @ weight for slope, weight in cases]
+        return [self._ogive((LEVELS[:, None] + self._ease(slope)) * flatter) @ weight for slope, weight in cases]
 
 
 @dataclass(frozen=True)

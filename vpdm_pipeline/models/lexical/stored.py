@@ -14,7 +14,7 @@ from .regression import Scaling
 from .size import Scale
 
 _ANSWERS = ("start", "word", "format", "correct", "time", "score", "information")
-_SCALE = ("ease", "variance", "log_rank", "weight", "answered", "slope", "edge", "error")
+_SCALE = ("ease", "variance", "log_rank", "weight", "answered", "slope", "edge", "error", "floor_variance", "shape")
 
 
 def to_state(posterior: Posterior) -> State:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from ..protocol import Curve
 from ..words import WordInputs
-from .blocks import ERROR, FLOOR, LOGIT, Block, Current, Sums
-from .history import N_PRACTICE, History
-from .items import Formats, Items, Widths, Words
+from .blocks import ERROR, LOGIT, Block, Current, Sums
+from .formats import first_formats, step_formats
+from .history import History
+from .items import Items, Widths, Words
 from .learners import LONGEST_STEP, Learners, Skills
 from .offsets import clusters
 from .regression import Ridge, Scaling, mackay, principal_components
@@ -18,12 +18,6 @@ SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which
 PASSES, FULL_PASSES = 30, 6
 TOLERANCE = 0.004  # logits
 ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
-
-# The prior's mean and standard deviation, the bounds, and the longest step.
-FLOOR_PRIOR = (0.15, 0.12, 0.0, 0.6, 0.05)
-SLIP_PRIOR = (0.02, 0.04, 0.001, 0.35, 0.03)
-PRACTICE_PRIOR = (0.0, 0.3, 0.0, 2.0, 0.1)
-FORMAT_VARIANCE = 4.0
 
 
 class Training:
@@ -42,18 +36,15 @@ class Training:
         self._current = Current(
             ease=np.zeros((n_formats, n_words)),
             doubt=np.zeros((n_formats, n_words)),
-            floor=np.full(n_formats, FLOOR_PRIOR[0]),
-            slip=np.full(n_formats, SLIP_PRIOR[0]),
-            practice=np.zeros((n_formats, N_PRACTICE)),
+            formats=first_formats(n_formats),
             prior=self._first_prior,
             sitting_variance=SITTING_VARIANCE if timed else 0.0,
             repeat_correlation=0.0,
         )
         self._mean = np.zeros((n_learners, n_traits))
         self._covariance = np.zeros((n_learners, n_traits, n_traits))
-        self._format_ease = np.zeros(n_formats)
         self._word_ease, self._expected = np.zeros((2, n_words))
-        self._item_variance = ITEM_VARIANCE
+        self._item_variance = np.full((n_formats, 1), ITEM_VARIANCE)
 
     def run(self, history: History, passes: int) -> tuple[Items, Learners, Curve]:
         """Fit to a history, and write its scores."""
@@ -80,11 +71,10 @@ class Training:
         curve, change = Curve(), np.inf
         while len(curve.train) < passes and change > TOLERANCE:
             sums, before = self._gather(blocks), self._current.ease
-            curve.train.append(sums.loss / sums.answers)
+            curve.train.append(float(sums.loss / sums.answers.sum()))
             self._update_items(sums)
             self._update_population(sums)
-            information = sums.by_item[LOGIT]
-            change = np.sqrt(information @ (self._current.ease - before).ravel() ** 2 / information.sum())
+            change = np.sqrt(np.average((self._current.ease - before) ** 2, weights=sums.by_item[LOGIT]))
         curve.converged = bool(change < 10 * TOLERANCE)
         return curve
 
@@ -95,20 +85,24 @@ class Training:
 
     def _gather(self, blocks: list[Block]) -> Sums:
         ease = self._current.ease
-        sums = Sums(np.zeros((ERROR + 1, ease.size)), np.zeros((len(ease), ERROR + 1, ERROR + 1)))
+        sums = Sums(
+            np.zeros((ERROR + 1, *ease.shape)), np.zeros((len(ease), ERROR + 1, ERROR + 1)), np.zeros(len(ease))
+        )
         for block in blocks:
             block.step(self._current, self._mean[block.learners], self._covariance[block.learners], sums)
         return sums
 
     def _update_items(self, sums: Sums) -> None:
-        """An item's answers act as one Gaussian observation, `target`, of format ease + word ease + its own residual."""
-        current = self._current
-        by_item = sums.by_item.reshape(ERROR + 1, *current.ease.shape)
-        information = by_item[LOGIT]
-        per_logit = by_item / np.maximum(information, 1e-12)
+        """An item's answers act as one Gaussian observation, `target`, of its word's ease plus its own residual."""
+        current, information = self._current, sums.by_item[LOGIT]
         weight = information / (1 + information * self._item_variance)
-        target = current.ease + per_logit[ERROR] - self._format_ease[:, None]
-        target -= self._update_shared(sums, per_logit, weight, target)
+        target = current.ease + sums.per_logit[ERROR] - current.formats.ease[:, None]
+        trend, word_variance = np.asarray(self.ridge.groups["trend"]), self.ridge.variances["residual"]
+        step = step_formats(
+            current.formats, self._skills.reference, sums, weight, target - self._expected, trend, word_variance
+        )
+        current.formats, self._floor_variance = step.formats, step.floor_variance
+        target -= step.explained
 
         self._precision = precision = weight.sum(axis=0)
         self._target = (weight * target).sum(axis=0) / np.maximum(precision, 1e-12)
@@ -119,56 +113,12 @@ class Training:
         residual = share * (target - word_ease)
         determined = share * (1 - weight * self._word_variance)
         current.doubt = (1 - share) * (self._item_variance + (1 - share) * self._word_variance)
-        self._item_variance = mackay((residual**2).sum(), determined.sum(), ITEM_VARIANCE)
+        for f, (squares, count) in enumerate(zip((residual**2).sum(axis=1), determined.sum(axis=1), strict=True)):
+            self._item_variance[f] = mackay(squares, count, ITEM_VARIANCE)
 
         self._word_ease += np.clip(word_ease - self._word_ease, -LONGEST_STEP, LONGEST_STEP)
         self._residual = residual
-        current.ease = self._format_ease[:, None] + self._word_ease + residual
-
-    def _update_shared(self, sums: Sums, per_logit: np.ndarray, weight: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """Move floors, slips, practice and format ease, and return how much of each item's target that explains.
-
-        They are nearly collinear with each other and with the words' ease, so they take one joint,
-        bounded Newton step, with the words, items and the trend in rank integrated out.
-        """
-        current, n_formats = self._current, len(weight)
-        trend = np.asarray(self.ridge.groups["trend"])
-        n_own = ERROR - FLOOR
-        n_bounded = n_own * n_formats
-        n = n_bounded + n_formats + trend.shape[1]
-        curvature, gradient, by_word = np.zeros((n, n)), np.zeros(n), np.zeros((n + 1, len(trend)))
-        columns = []
-        for f in range(n_formats):
-            own = np.r_[f : n_bounded + n_formats : n_formats, n_bounded + n_formats : n]
-            design = np.vstack([per_logit[FLOOR:ERROR, f], np.ones(len(trend)), trend.T, target[f] - self._expected])
-            gram = (design * weight[f]) @ design.T
-            # What differs between the answers to one item also speaks of floor, slip and practice.
-            within = sums.by_format[f] - sums.by_item.reshape(per_logit.shape)[:, f] @ per_logit[:, f].T
-            gram[np.ix_(*[[*range(n_own), -1]] * 2)] += within[FLOOR:, FLOOR:]
-            curvature[np.ix_(own, own)] += gram[:-1, :-1]
-            gradient[own] += gram[:-1, -1]
-            by_word[np.r_[own, n]] += design * weight[f]
-            columns.append((own[: -trend.shape[1]], design[: -trend.shape[1] - 1]))
-        shared = by_word / (weight.sum(axis=0) + 1 / self.ridge.variances["residual"]) @ by_word.T
-        curvature, gradient = curvature - shared[:n, :n], gradient - shared[:n, n]
-
-        free = (0.0, FORMAT_VARIANCE**0.5, -np.inf, np.inf, np.inf)
-        priors = [FLOOR_PRIOR, SLIP_PRIOR, PRACTICE_PRIOR, free]
-        centre, width, low, high, longest = np.repeat(
-            priors, [n_formats, n_formats, N_PRACTICE * n_formats, n - n_bounded], 0
-        ).T
-        width[n_bounded + self._skills.reference] = 1e-4  # the words' ease is that of the reference format
-        value = np.r_[
-            current.floor, current.slip, current.practice.T.ravel(), self._format_ease, np.zeros(trend.shape[1])
-        ]
-        spectrum, axes = np.linalg.eigh(curvature * width * width[:, None])
-        root = np.sqrt(np.maximum(spectrum, 0) + 1)
-        right = axes.T @ (gradient * width - (value - centre) / width) / root
-        bounds = np.maximum(low - value, -longest) / width, np.minimum(high - value, longest) / width
-        step = width * lsq_linear(root[:, None] * axes.T, right, bounds, method="bvls").x
-        value = np.clip(value + step, low, high)[: n_bounded + n_formats].reshape(-1, n_formats)
-        current.floor, current.slip, current.practice, self._format_ease = value[0], value[1], value[2:-1].T, value[-1]
-        return np.stack([step[own] @ design for own, design in columns])
+        current.ease = current.formats.ease[:, None] + self._word_ease + residual
 
     def _update_population(self, sums: Sums) -> None:
         current = self._current
@@ -190,7 +140,7 @@ class Training:
         self._mean[moved] -= centre
         by_format = self._skills.by_format @ centre
         current.ease = current.ease + by_format[:, None]
-        self._format_ease = self._format_ease + by_format - centre[0]
+        current.formats = replace(current.formats, ease=current.formats.ease + by_format - centre[0])
         for ease in (self._word_ease, self._expected, self._target):
             ease += centre[0]
 
@@ -202,7 +152,7 @@ class Training:
             for _ in range(5):
                 ridge.update(self._target, self._precision)
         ridge.update(self._target, self._precision)
-        current, features = replace(self._current), self._words.features
+        current, features = self._current, self._words.features
         words = Words(
             ease=self._word_ease.copy(),
             expected=self._expected.copy(),
@@ -213,8 +163,13 @@ class Training:
             cluster=self._cluster,
             counted=self._words.counted,
         )
+        # The weights of rare n-grams and subwords stay unsure, so about half of their variance is left in a new word.
+        new_word = ridge.variances["residual"] + (ridge.variances["ngrams"] + ridge.variances["subwords"]) / 2
         widths = Widths(
-            ridge.variances["residual"], self._item_variance, current.sitting_variance, current.repeat_correlation
+            new_word,
+            float(self._item_variance.mean()),
+            current.sitting_variance,
+            self._floor_variance,
+            current.repeat_correlation,
         )
-        formats = Formats(self._format_ease, current.floor, current.slip, current.practice)
-        return Items(words, formats, widths, self._scaling, ridge.weights())
+        return Items(words, current.formats, widths, self._scaling, ridge.weights())
