@@ -26,7 +26,7 @@ def build_definitions(home: Home) -> dg.Definitions:
             "home": HomeResource(root=root, whole_run=not settings.cluster.broker),
             "io_manager": StoreIOManager(root=root),
         },
-        executor=executor(settings),
+        executor=executor(home, settings),
     )
 
 

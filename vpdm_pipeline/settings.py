@@ -1,5 +1,6 @@
 """The one validated settings object, read from `vpdm.toml`."""
 
+import os
 import re
 import tomllib
 from difflib import get_close_matches
@@ -7,7 +8,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from .errors import VpdmError
 from .logs.options import Columns, LogOptions
@@ -61,9 +72,30 @@ class Ui(Section):
 
 
 class Cluster(Section):
-    broker: str | None = None
-    database: str | None = None
+    broker: str | None = Field(default=None, repr=False)
+    database: str | None = Field(default=None, repr=False)
+    tracking: str | None = Field(default=None, repr=False)
     gpus: PositiveInt = 1
+    worker_timeout: float = Field(default=30, ge=2)
+
+    @field_validator("broker", "database", "tracking", mode="before")
+    @classmethod
+    def _known_scheme(cls, url: Any, field: ValidationInfo) -> Any:
+        """Not a `pattern`, whose error would quote the URL with its password."""
+        schemes = {
+            "broker": ("redis://", "rediss://"),
+            "database": ("postgresql://", "postgres://"),
+            "tracking": ("http://", "https://"),
+        }[str(field.field_name)]
+        if url is not None and not str(url).startswith(schemes):
+            raise ValueError(f"the URL must begin with {' or '.join(schemes)}.")
+        return url
+
+    @model_validator(mode="after")
+    def _shared_stores(self) -> "Cluster":
+        if self.broker and not (self.database and (self.tracking or os.environ.get("MLFLOW_TRACKING_URI"))):
+            raise ValueError("workers cannot share SQLite files, so `broker` needs `database` and `tracking` too.")
+        return self
 
 
 class Settings(Section):

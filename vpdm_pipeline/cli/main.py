@@ -78,6 +78,32 @@ def ui(
 
 
 @app.command()
+def cluster(
+    home: HomeOption = None,
+    workers: Annotated[int, Option(min=0, help="How many Celery workers.")] = 2,
+    redis_port: Annotated[int | None, Option(min=1, max=65535, help="By default, a free one.")] = None,
+    postgres_port: Annotated[int | None, Option(min=1, max=65535, help="By default, a free one.")] = None,
+    mlflow_port: Annotated[int | None, Option(min=1, max=65535, help="Instead of the one under [ui].")] = None,
+) -> None:
+    """Start Redis, PostgreSQL, an MLflow server and workers on loopback, for this home to use."""
+    from .cluster import serve_cluster
+
+    serve_cluster(_home(home), workers, {"redis": redis_port, "postgres": postgres_port, "mlflow": mlflow_port})
+
+
+@app.command()
+def worker(
+    home: HomeOption = None,
+    queue: Annotated[list[str] | None, Option(help="`gpu` for trainings, `dagster` for the rest. Else both.")] = None,
+    name: Annotated[str | None, Option(help="Its name in Dagster's log, before the host's.")] = None,
+) -> None:
+    """Work on the steps of a cluster's runs, one at a time."""
+    from .cluster import run_worker
+
+    run_worker(_home(home), name, queue)
+
+
+@app.command()
 def inspect(log: Path, home: HomeOption = None, out: OutOption = None) -> None:
     """Say how a log is read. --out writes its canonical rows."""
     from .inspecting import inspect_log

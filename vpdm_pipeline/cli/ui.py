@@ -4,6 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from filelock import Timeout
+
+from ..errors import VpdmError
 from ..home.layout import Home
 from .processes import LOOPBACK, Servers, require_free
 
@@ -16,15 +19,20 @@ def serve(home: Home, port: int | None, mlflow_port: int | None) -> int:
     settings = home.settings()
     port, mlflow_port = port or settings.ui.dagster_port, mlflow_port or settings.ui.mlflow_port
     home.create()
-    tracking = Tracking(home)
-    require_free(port, "Give --port, or set `dagster_port` under [ui] in vpdm.toml.")
-    if not tracking.served:
-        require_free(mlflow_port, "Give --mlflow-port, or set `mlflow_port` under [ui] in vpdm.toml.")
-    environment = server_environment(home) | {"DAGSTER_HOME": str(dagster_home(home, settings))}
-    with Servers(home.root / "servers", environment) as servers:
-        servers.start("dagster", dagster_command(port))
+    try:
+        only_one = home.lock("ui").acquire(timeout=0)  # two daemons on one instance would each fire the schedule
+    except Timeout:
+        raise VpdmError(f"`vpdm ui` is already running on {home.root}. Use that one, or stop it first.") from None
+    with only_one, Servers(home.root / "servers", server_environment(home)) as servers:
+        require_free(port, "Give --port, or set `dagster_port` under [ui] in vpdm.toml.")
+        tracking = Tracking(home)
         if not tracking.served:
-            servers.start("mlflow", mlflow_command(tracking.uri, mlflow_port, home))
+            require_free(mlflow_port, "Give --mlflow-port, or set `mlflow_port` under [ui] in vpdm.toml.")
+        dagster = [sys.executable, "-m", "dagster", "dev", "-m", "vpdm_assets.definitions"]
+        instance = {"DAGSTER_HOME": str(dagster_home(home, settings))}
+        servers.start("dagster", [*dagster, "--host", LOOPBACK, "--port", str(port)], environment=instance)
+        if not tracking.served:
+            start_mlflow(servers, tracking.uri, mlflow_port, home)
             servers.await_port(mlflow_port)
         servers.await_port(port)
         when = settings.schedule
@@ -39,26 +47,19 @@ def server_environment(home: Home) -> dict[str, str]:
     return {
         "VPDM_HOME": str(home.root),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # workers for LLM jobs, which would only take memory
     }
 
 
-def dagster_command(port: int) -> list[str]:
-    return [
-        sys.executable,
-        "-m",
-        "dagster",
-        "dev",
-        "-m",
-        "vpdm_assets.definitions",
-        "--host",
-        LOOPBACK,
-        "--port",
-        str(port),
-    ]
-
-
-def mlflow_command(store: str, port: int, home: Home) -> list[str]:
-    options = {"backend-store-uri": store, "artifacts-destination": home.root / "mlflow" / "artifacts"}
-    options |= {"host": LOOPBACK, "port": str(port), "workers": "1"}
-    return [sys.executable, "-m", "mlflow", "server", *(f"--{name}={value}" for name, value in options.items())]
+def start_mlflow(servers: Servers, store: str, port: int, home: Home) -> None:
+    options = {
+        "artifacts-destination": home.root / "mlflow" / "artifacts",
+        "host": LOOPBACK,
+        "port": port,
+        "workers": 1,
+    }
+    environment = {
+        "MLFLOW_BACKEND_STORE_URI": store,  # a command line would show its password to every user of the machine
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # workers for LLM jobs, which would only take memory
+    }
+    command = [sys.executable, "-m", "mlflow", "server", *(f"--{name}={value}" for name, value in options.items())]
+    servers.start("mlflow", command, environment=environment)

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 
 from ..errors import VpdmError
 from ..settings import Settings, read_settings
-from ..storage import replacing
+from ..storage import read_json, replacing
 
 DEFAULT_HOME = "vpdm-home"
 DEMO_HOME = "vpdm-demo"
@@ -52,8 +52,17 @@ class Home:
     def demo_marker(self) -> Path:
         return self.root / "demo.json"
 
+    @property
+    def cluster_addresses(self) -> Path:
+        return self.root / "cluster" / "addresses.json"
+
     def settings(self) -> Settings:
-        return read_settings(self.settings_file)
+        """Where `vpdm cluster` has made servers for this home, they stand in for those of [cluster]."""
+        settings = read_settings(self.settings_file)
+        if settings.cluster.database or settings.cluster.tracking or not self.cluster_addresses.exists():
+            return settings
+        cluster = settings.cluster.model_copy(update=read_json(self.cluster_addresses))
+        return settings.model_copy(update={"cluster": cluster})
 
     def file(self, setting: str, name: str) -> Path:
         """The existing file or folder that a setting names."""

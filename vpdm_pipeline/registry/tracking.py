@@ -2,13 +2,16 @@
 
 import math
 import os
+import re
+import socket
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
@@ -22,6 +25,12 @@ from ..home.layout import Home
 from ..storage import replacing
 
 EXPERIMENT = "vpdm"
+ARTIFACT_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
 
 
 def embedded_database(home: Home) -> Path:
@@ -29,10 +38,11 @@ def embedded_database(home: Home) -> Path:
 
 
 def tracking_uri(home: Home) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(embedded_database(home))
+    named = os.environ.get("MLFLOW_TRACKING_URI") or home.settings().cluster.tracking
+    return named or sqlite_uri(embedded_database(home))
 
 
-def _sqlite_uri(path: Path) -> str:
+def sqlite_uri(path: Path) -> str:
     return f"sqlite:///{path.as_posix().replace('%', '%25').replace('?', quote('?'))}"
 
 
@@ -41,8 +51,10 @@ class Tracking:
         self.uri, self._home = tracking_uri(home), home
         self.served = self.uri.startswith(("http://", "https://", "databricks"))
         artifacts = home.root / "mlflow" / "artifacts"
+        if self.uri.startswith("http") and not getproxies():
+            self._require_server()
         with home.lock("mlflow"):  # processes that create the schema or an experiment at once would race
-            if self.uri == _sqlite_uri(database := embedded_database(home)):
+            if self.uri == sqlite_uri(database := embedded_database(home)):
                 _create(database, artifacts)
                 _follow_move(database, artifacts)
             self.client = MlflowClient(self.uri, registry_uri=self.uri)
@@ -57,7 +69,22 @@ class Tracking:
 
     @property
     def ui_url(self) -> str:
-        return self.uri.rstrip("/") if self.served else f"http://127.0.0.1:{self._home.settings().ui.mlflow_port}"
+        """Without any password, since links to it are stored and shown."""
+        if self.served:
+            return re.sub("//[^/]*@", "//", self.uri).rstrip("/")
+        return f"http://127.0.0.1:{self._home.settings().ui.mlflow_port}"
+
+    def _require_server(self) -> None:
+        """MLflow's client would retry for minutes, and then quote the URL with its password."""
+        address = urlsplit(self.uri)
+        port = address.port or (443 if address.scheme == "https" else 80)
+        try:
+            socket.create_connection((address.hostname, port), timeout=10).close()
+        except OSError as error:
+            raise ConnectionError(
+                f"The MLflow server at {self.ui_url} does not answer ({error.strerror or error}). "
+                "Start it (with `vpdm cluster`, if that made it), or check its address."
+            ) from None
 
     def run_url(self, run_id: str) -> str:
         return f"{self.ui_url}/#/experiments/{self.experiment_id}/runs/{run_id}"
@@ -102,22 +129,14 @@ def _create(database: Path, artifacts: Path) -> None:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     with replacing(database) as draft:
-        SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
+        SqlAlchemyStore(sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
 
 
 def _follow_move(database: Path, artifacts: Path) -> None:
     """MLflow stores absolute paths. Rewrite them when the home has been moved, copied or restored elsewhere."""
-    columns = {
-        "experiments": ["artifact_location"],
-        "runs": ["artifact_uri"],
-        "model_versions": ["source", "storage_location"],
-    }
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         found = connection.execute("SELECT artifact_location FROM experiments WHERE name = ?", [EXPERIMENT]).fetchone()
         if not found or found[0] == artifacts.as_uri() or not found[0].endswith("/mlflow/artifacts"):
             return
-        for table, names in columns.items():
-            for column in names:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], artifacts.as_uri()]
-                )
+        for table, column in ARTIFACT_COLUMNS:
+            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], artifacts.as_uri()])

@@ -1,0 +1,75 @@
+"""A run on Dagster's Celery executor. This module needs the `cluster` extra."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from celery import Celery
+from dagster._core.execution.retries import RetryMode
+from dagster_celery.executor import CeleryExecutor
+from dagster_celery.make_app import make_app
+from kombu.exceptions import OperationalError
+
+from vpdm_pipeline.errors import VpdmError
+from vpdm_pipeline.home.digests import code_version
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.settings import Cluster
+from vpdm_pipeline.steps.run import progress
+
+from .deployment import QUEUES
+from .ownership import sole_run
+
+CODE_TAG = ".vpdm/code"
+
+warnings.filterwarnings("ignore", message="Task name 'execute_plan'")  # Dagster declares it anew for each step
+
+
+class ClusterExecutor(CeleryExecutor):
+    def __init__(self, home: Home, cluster: Cluster) -> None:
+        lease = cluster.worker_timeout
+        options = {
+            # A step stays in Redis until it has ended, so that the step of a dead worker goes to another.
+            "task_acks_late": True,
+            "task_reject_on_worker_lost": True,
+            "worker_deduplicate_successful_tasks": True,
+            "result_backend_always_retry": True,
+            "broker_connection_max_retries": None,
+            "broker_transport_options": {
+                "max_retries": 3,
+                "visibility_timeout": lease,
+                "unacked_restore_interval": lease / 4,
+                "unacked_restore_throttle": 1,
+                "unacked_mutex_expire": lease,
+            },
+        }
+        super().__init__(RetryMode.ENABLED, cluster.broker, cluster.broker, config_source=options)
+        self._home, self._patience = home, lease
+
+    def app(self) -> Celery:
+        return make_app(self.app_args())
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        instance, run_id = plan_context.instance, plan_context.run_id
+        with sole_run(self._home, instance, run_id):
+            instance.add_run_tags(run_id, {CODE_TAG: code_version()})
+            progress.info("Running on the cluster's workers: %s", ", ".join(self._await_workers()))
+            yield from super().execute(plan_context, execution_plan)
+
+    def workers(self) -> dict[str, set[str]]:
+        """The queues of each worker that answers."""
+        try:
+            with self.app() as app:
+                answers = app.control.inspect().active_queues() or {}
+        except OperationalError as error:
+            raise VpdmError(f"Redis does not answer: {error} Start it, or check `broker` under [cluster].") from None
+        return {name: {queue["name"] for queue in queues} for name, queues in answers.items()}
+
+    def _await_workers(self) -> list[str]:
+        """A step on a queue that nobody serves would wait for ever."""
+        deadline = time.monotonic() + self._patience
+        while unserved := sorted(set(QUEUES).difference(*(workers := self.workers()).values())):
+            if time.monotonic() > deadline:
+                raise VpdmError(f"No worker serves the queue {' or '.join(unserved)}. Start one with `vpdm worker`.")
+        return sorted(workers)

@@ -1,0 +1,126 @@
+"""`vpdm cluster` and `vpdm worker`."""
+
+import os
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import urlsplit
+
+from filelock import Timeout
+
+from ..errors import VpdmError
+from ..home.layout import Home
+from ..settings import Settings, read_settings
+from ..storage import read_json, write_json
+from .databases import Postgres, find_program, start_redis
+from .processes import LOOPBACK, Servers, free_port, is_listening, require_free
+from .running import command
+from .ui import server_environment, start_mlflow
+
+
+def serve_cluster(home: Home, workers: int, ports: dict[str, int | None]) -> None:
+    """`ports` has those of `redis`, `postgres` and `mlflow` that the user chose."""
+    from vpdm_assets.deployment import require_cluster_extra
+
+    require_cluster_extra()
+    for program in ("redis-server", "initdb"):
+        find_program(program)
+    settings = read_settings(home.settings_file)
+    if settings.cluster.broker or settings.cluster.database or settings.cluster.tracking:
+        raise VpdmError("[cluster] in vpdm.toml names servers of your own. Join them with `vpdm worker` instead.")
+    home.create()
+    try:
+        only_one = home.lock("cluster").acquire(timeout=0)
+    except Timeout:
+        raise VpdmError(f"A cluster is already running on {home.root}. Add to it with `vpdm worker`.") from None
+    environment = server_environment(home)
+    with only_one, Servers(home.root / "servers", environment) as servers:
+        mlflow_port = _start_stores(home, settings, servers, ports)
+        _start_workers(home, servers, workers)
+        servers.await_port(mlflow_port)
+        print(f"The cluster is up with {workers} workers. Every command on this home now uses it:")
+        print(f"  {command('run', home)}\n  {command('ui', home)}")
+        print(f"For MLflow's own commands, set MLFLOW_TRACKING_URI=http://{LOOPBACK}:{mlflow_port}")
+        print("Ctrl-C stops it.", flush=True)
+        servers.watch()
+
+
+def _start_stores(home: Home, settings: Settings, servers: Servers, chosen: dict[str, int | None]) -> int:
+    """Start Redis, PostgreSQL and MLflow, and leave their addresses in the home. Returns MLflow's port."""
+    from ..registry.moving import move_registry
+
+    folder = home.cluster_addresses.parent
+    folder.mkdir(exist_ok=True)
+    last = read_json(home.cluster_addresses) if home.cluster_addresses.exists() else {}
+    ports = {
+        "redis": chosen["redis"] or _usual_port(last.get("broker")),
+        "postgres": chosen["postgres"] or _usual_port(last.get("database")),
+        "mlflow": chosen["mlflow"] or urlsplit(last.get("tracking", "")).port or settings.ui.mlflow_port,
+    }
+    for name, port in ports.items():
+        require_free(port, f"Stop what listens there, or give --{name}-port.")
+    password = _password(home)
+    postgres = Postgres(folder / "postgres", ports["postgres"], password)
+    postgres.start(servers)
+    broker = start_redis(servers, folder / "redis", ports["redis"], password)
+    postgres.create("dagster")
+    with home.lock("run"):  # a run in progress would register a version that the copy lacks
+        postgres.create("mlflow", partial(move_registry, home))
+        addresses = {"broker": broker, "database": postgres.url("dagster")}
+        umask = os.umask(0o077)
+        try:
+            write_json(home.cluster_addresses, addresses | {"tracking": f"http://{LOOPBACK}:{ports['mlflow']}"})
+        finally:
+            os.umask(umask)
+    start_mlflow(servers, postgres.url("mlflow").replace("://", "+psycopg2://", 1), ports["mlflow"], home)
+    return ports["mlflow"]
+
+
+def _usual_port(last_url: str | None) -> int:
+    """The same as last time if it is free, so that a running `vpdm ui` finds the server again."""
+    port = urlsplit(last_url or "").port
+    return port if port and not is_listening(port) else free_port()
+
+
+def _password(home: Home) -> str:
+    file = home.cluster_addresses.with_name("password")
+    if not file.exists() or not file.stat().st_size:
+        file.touch(mode=0o600)
+        file.write_text(secrets.token_hex(16))
+    return file.read_text()
+
+
+def _start_workers(home: Home, servers: Servers, count: int) -> None:
+    from vpdm_assets.cluster import ClusterExecutor
+    from vpdm_assets.deployment import dagster_home
+
+    settings = home.settings()
+    dagster_home(home, settings)
+    for number in range(1, count + 1):
+        worker = [sys.executable, "-m", "vpdm_pipeline", "worker", "--name", f"worker-{number}"]
+        # SIGQUIT puts a step in progress back in the queue; SIGINT would wait for a whole training.
+        servers.start(f"worker-{number}", worker, stop=signal.SIGQUIT, revive=True)
+    executor = ClusterExecutor(home, settings.cluster)
+    servers.wait_until(lambda: len(executor.workers()) >= count)
+
+
+def run_worker(home: Home, name: str | None, queues: Sequence[str] | None) -> None:
+    from vpdm_assets.deployment import QUEUES, dagster_home
+
+    settings = home.settings()
+    if not settings.cluster.broker:
+        raise VpdmError(
+            f"{home.root} has no cluster. Set `broker`, `database` and `tracking` under [cluster] in its vpdm.toml, "
+            "or start one on this machine with `vpdm cluster`."
+        )
+    if unknown := sorted(set(queues or ()) - set(QUEUES)):
+        raise VpdmError(f"There is no queue {unknown[0]!r}. `gpu` has the trainings, and `dagster` the other steps.")
+    dagster_home(home, settings)
+    os.environ["VPDM_HOME"] = str(home.root)  # by which a run that the UI launched finds its definitions
+
+    from vpdm_assets.cluster_worker import work
+
+    work(home, settings.cluster, f"{name or os.getpid()}@{socket.gethostname()}", queues or QUEUES)
