@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
+from ..spreadsheets import spreadsheet_safe, write_csv
 from ..storage import replacing
 
 SUFFIXES = (".parquet", ".jsonl", ".csv", ".xlsx")
@@ -15,12 +16,6 @@ EXCEL_ROWS = 1_048_575
 def check_destination(out: Path | None) -> None:
     if out and out.suffix.lower() not in SUFFIXES:
         raise VpdmError(f"Cannot tell a format from the name {out.name!r}. End it with one of {', '.join(SUFFIXES)}.")
-
-
-def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    text = pl.selectors.by_dtype(pl.String, pl.Categorical) | pl.selectors.enum()
-    return frame.with_columns(text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
 
 def write_table(frame: pl.DataFrame, out: Path | None) -> None:
@@ -36,15 +31,9 @@ def write_table(frame: pl.DataFrame, out: Path | None) -> None:
             case ".jsonl":
                 frame.write_ndjson(draft)
             case ".csv":
-                # Excel reads a CSV as UTF-8 only when it starts with the mark.
-                spreadsheet_safe(frame).write_csv(draft, include_bom=not _is_ascii(frame))
+                write_csv(frame, draft)
             case _:
                 _write_workbook(frame, draft)
-
-
-def _is_ascii(frame: pl.DataFrame) -> bool:
-    columns = (column.cast(pl.String) for column in frame if not column.dtype.is_numeric())
-    return not any(column.str.contains(r"[^\x00-\x7f]").any() for column in columns)
 
 
 def _write_workbook(frame: pl.DataFrame, path: Path) -> None:

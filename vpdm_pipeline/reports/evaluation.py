@@ -1,0 +1,128 @@
+"""The evaluation report: one offline page, and the items to check as a table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..dataset.split import Dataset
+from ..evaluation import items as checking
+from ..evaluation.assessment import BASELINE, Assessment
+from ..evaluation.breakdown import Groups, Sample, Shape, breakdown
+from ..evaluation.metrics import calibration
+from ..home.store import Facts
+from ..lexicon.ranks import Ranks
+from ..models.catalog import MODELS
+from ..spreadsheets import write_csv
+from ..storage import read_json
+from . import charts, verdict
+from .night import Night
+from .pages import from_simulator, render
+from .vocabulary import vocabulary_section
+
+ITEMS_SHOWN = 12
+REASONS_SHOWN = 5
+
+
+def write_report(night: Night, page: Path, items_file: Path) -> Facts:
+    table = pl.read_parquet(night.assets["leaderboard"].folder / "leaderboard.parquet")
+    board = {row["model"]: row for row in table.iter_rows(named=True)}
+    lead = night["leaderboard"]["challenger"]
+    worries = verdict.worries(
+        night, board, {name: read_json(path / "facts.json") for name, path in night.models.items()}
+    )
+
+    dataset = Dataset.load(night.assets["split"].folder)
+    shape, sample = Shape.of(dataset), Sample.of(dataset)
+    items, judged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words))
+    simulated = night.simulated or from_simulator(dataset.learners)
+    del dataset  # the diagnoser, which is loaded next, is as large
+    write_csv(items.with_columns(pl.selectors.float().round(3)), items_file)
+
+    findings = {
+        key: items.filter(finding=finding)
+        for key, finding in (("flat", checking.NO_SEPARATION), ("harder", checking.HARDER), ("easier", checking.EASIER))
+    }
+    html = render(
+        "report.html",
+        night=night,
+        simulated=simulated,
+        decision=verdict.decision(night["champion"]),
+        worries=worries,
+        lead=lead,
+        board=board,
+        baseline=board[BASELINE],
+        descriptions={name: MODELS[name].description for name in night.models},
+        comparison=_comparison(board, lead),
+        parts=_parts(night, sample, [*board], lead),
+        shape=shape,
+        outcomes_chart=charts.outcomes(shape.formats, shape.outcomes),
+        activity_chart=charts.histogram(shape.answers_per_learner, "Answers by one learner"),
+        set_aside=_set_aside(night),
+        vocabulary=vocabulary_section(night),
+        items={
+            key: {"count": found.height, "rows": found.head(ITEMS_SHOWN).to_dicts()} for key, found in findings.items()
+        },
+        items_judged=judged,
+        items_file=items_file.name,
+        item_rules=checking,
+    )
+    page.write_text(html, encoding="utf-8")
+    return {"simulated": simulated, "worries": worries, "items_to_check": items.height}
+
+
+def _comparison(board: Mapping[str, Facts], lead: str) -> dict[str, Any]:
+    def estimates(key: str) -> dict[str, charts.Estimate]:
+        return {name: (row[key], row[f"{key}_low"], row[f"{key}_high"]) for name, row in board.items()}
+
+    def ranking(key: str, label: str, start: float) -> str | None:
+        values = {name: row[key] for name, row in board.items() if row[key] is not None}
+        return charts.bars(values, label, lead, start) if values else None
+
+    return {
+        "auc": charts.intervals(estimates("auc"), "Test AUC", [lead], board[BASELINE]["auc"]),
+        "difference": charts.intervals(estimates("auc_difference"), "Difference in AUC", [lead], 0),
+        "doa": ranking("doa", "Degree of agreement", 0.5),
+        "reliance": ranking("reliance", "AUC lost in the swap", 0),
+    }
+
+
+def _parts(night: Night, sample: Sample, names: list[str], lead: str) -> dict[str, Any]:
+    folders = {**night.models, BASELINE: night.assets["leaderboard"].folder}
+    chances = {name: Assessment.load(folders[name]).chance[sample.places] for name in names}
+
+    def part(groups: Groups) -> dict[str, Any]:
+        results = breakdown(sample.rows, groups, chances, lead)
+        series = {
+            lead: [(group["auc"][lead], group["low"], group["high"]) for group in results],
+            BASELINE: [(group["auc"][BASELINE], None, None) for group in results],
+        }
+        return {"groups": results, "chart": charts.dots(list(groups), series, "Test AUC")}
+
+    formats, ranks = sample.by_format(), _ranks(night, sample.vocabulary.words)
+    curves = {name: calibration(sample.rows.correct, chances[name])[:2] for name in (lead, BASELINE)}
+    return {
+        "rows": len(sample.rows),
+        "calibration": charts.calibration(curves),
+        "bins": list(zip(*curves[lead], strict=True)),
+        "formats": part(formats) if len(formats) > 1 else None,
+        "bands": None if ranks is None else part(sample.by_band(ranks)),
+    }
+
+
+def _ranks(night: Night, words: list[str]) -> np.ndarray | None:
+    if not night.assets["word_ranks"].usable:
+        return None
+    known = dict(pl.read_parquet(night.assets["word_ranks"].folder / "ranks.parquet", columns=["word", "rank"]).rows())
+    if new := [word for word in words if word not in known]:
+        known |= Ranks.load(night.assets["frequency_ranks"].folder).lookup(new).select("word", "rank").rows()
+    return np.array([known[word] for word in words])
+
+
+def _set_aside(night: Night) -> list[tuple[str, int]]:
+    if not night["raw_logs"]["rows_set_aside"]:
+        return []
+    reasons = pl.scan_parquet(night.assets["raw_logs"].folder / "set_aside.parquet").group_by("reason").len()
+    return reasons.sort("len", "reason", descending=[True, False]).head(REASONS_SHOWN).collect().rows()

@@ -1,0 +1,65 @@
+"""The charts of a learner's page."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from .drawing import BLUE, GREY, ORANGE, PALE, RULE, canvas, chart, legend, rows_canvas, shortened
+
+MOST_SPOKES = 8
+_LEARNER, _TRAIT, _TYPICAL = "this learner", "IRT's trait", "median learner"
+
+Skills = Sequence[Mapping[str, Any]]
+
+
+@chart
+def radar(skills: Skills, trait: float | None) -> Axes:
+    """Figure 8 of Ma et al. 2023."""
+    axes = canvas(3.3, polar=True)
+    angles = np.linspace(0, 2 * np.pi, len(skills) + 1)
+    own = [skill["standing"] for skill in (*skills, skills[0])]
+    axes.fill(angles, own, color=BLUE, alpha=0.15, linewidth=0)
+    axes.plot(angles, own, "o-", color=BLUE, markersize=4, linewidth=1.8, label=_LEARNER, zorder=4)
+    if trait is not None:
+        axes.plot(angles, np.full(len(angles), trait), color=ORANGE, linewidth=1.4, label=_TRAIT)
+    axes.plot(angles, np.full(len(angles), 0.5), "--", color=GREY, linewidth=1, label=_TYPICAL)
+    axes.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), rlabel_position=180 / len(skills))
+    axes.set_xticks(angles[:-1], [shortened(skill["name"], 14) for skill in skills])
+    axes.set_yticks([0.25, 0.5, 0.75, 1], ["", "50%", "", "100%"], color=GREY, fontsize=8, ha="center", va="center")
+    axes.spines["polar"].set_color(RULE)
+    axes.tick_params(axis="x", pad=-1)
+    for label, side in zip(axes.get_xticklabels(), np.sin(angles).round(2), strict=False):
+        label.set_horizontalalignment("center" if side == 0 else "left" if side > 0 else "right")
+    legend(axes)
+    return axes
+
+
+@chart
+def skill_bars(skills: Skills, trait: float | None) -> Axes:
+    """For too few skills to span a radar, or too many."""
+    axes, lines = rows_canvas([skill["name"] for skill in skills]), range(len(skills))
+    axes.barh(lines, [skill["standing"] for skill in skills], 0.5, color=PALE, edgecolor=BLUE, label=_LEARNER)
+    if trait is not None:
+        axes.axvline(trait, color=ORANGE, linewidth=1.6, label=_TRAIT)
+    axes.axvline(0.5, color=GREY, linewidth=1, linestyle="--", label=_TYPICAL)
+    axes.set(xlim=(0, 1), xlabel="Share of learners below")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    legend(axes)
+    return axes
+
+
+@chart
+def bands(table: pl.DataFrame, size: Mapping[str, Any]) -> Axes:
+    axes, first, last = canvas(3.3), table["first_rank"].to_numpy() - 1, table["last_rank"].to_numpy()
+    axes.bar(first, table["share_known"].to_numpy(), last - first, align="edge", color=BLUE, edgecolor="white")
+    axes.set(xlim=(0, last.max()), ylim=(0, 1), ylabel="Share known")
+    axes.set_xlabel(f"Rank among {size['unit']}, commonest first")
+    axes.grid(axis="x", visible=False)
+    axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes

@@ -1,0 +1,80 @@
+"""What a night's run stored, and how it differs from the night before."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..home.digests import value_digest
+from ..home.sources import LOG_SETTINGS, TRAINING_SETTINGS, WORD_SETTINGS
+from ..home.store import Facts, Stored
+from ..settings import Settings
+from .pages import counted
+
+NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Night:
+    """`assets` are the report's inputs, and `models` the folder of each trained model."""
+
+    assets: Mapping[str, Stored]
+    models: Mapping[str, Path]
+    settings: Settings
+    simulated: bool
+    log_warnings: list[str]
+    changes: list[str] | None  # None on the first night
+
+    def __getitem__(self, asset: str) -> Facts:
+        return self.assets[asset].facts
+
+
+def summary(assets: Mapping[str, Stored], settings: Settings) -> Facts:
+    """What the next report compares itself with."""
+    champion, logs, filtered = (assets[name].facts for name in ("champion", "screened_logs", "filtered_responses"))
+    values = settings.model_dump(include=LOG_SETTINGS | WORD_SETTINGS | TRAINING_SETTINGS)
+    return {
+        "champion": f"version {champion['champion_version']} ({champion['champion_model']})",
+        "files": {name: file["content"] for name, file in (logs["admitted"] | logs["test_files"]).items()},
+        "counts": {
+            "answers": filtered["rows"],
+            "learners": filtered["learners"],
+            "words": assets["vocabulary"].facts["words"],
+        },
+        # Digests, since `exclude_learners` names people who asked to be forgotten.
+        "settings": {key: value_digest(value) for key, value in values.items()},
+        "resources": {
+            "The frequency lists": assets["frequency_ranks"].digest,
+            "The word vectors": assets["word_vectors"].facts.get("source", ""),
+        },
+        "models": assets["leaderboard"].facts["fingerprints"],
+    }
+
+
+def changes(before: Facts, now: Facts) -> Iterator[str]:
+    if before["champion"] != now["champion"]:
+        yield f"The champion was {before['champion']}, and is now {now['champion']}."
+    old, new = before["files"], now["files"]
+    lists = {
+        "New logs": [name for name in new if name not in old],
+        "Changed logs": [name for name in new if old.get(name, new[name]) != new[name]],
+        "Logs no longer used": [name for name in old if name not in new],
+        "Changed settings": [
+            key for key, value in now["settings"].items() if before["settings"].get(key, value) != value
+        ],
+        "Models no longer on the leaderboard": [name for name in before["models"] if name not in now["models"]],
+    }
+    yield from (f"{label}: {listed(names)}." for label, names in lists.items() if names)
+    counts = [(noun, count, count - before["counts"][noun]) for noun, count in now["counts"].items()]
+    if moved := [f"{count:,} {noun} ({step:+,})" for noun, count, step in counts if step]:
+        yield f"There are now {', '.join(moved)}."
+    yield from (
+        f"{name} changed." for name, value in now["resources"].items() if before["resources"].get(name) != value
+    )
+    if trained := [name for name, fingerprint in now["models"].items() if before["models"].get(name) != fingerprint]:
+        every = len(trained) == len(now["models"]) > 1
+        yield f"All {counted(len(trained), 'model')} were trained again." if every else f"Trained: {listed(trained)}."
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more

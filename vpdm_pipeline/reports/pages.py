@@ -1,0 +1,50 @@
+"""Templates as pages. Everything put into one is escaped, unless it is a chart."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_SIMULATED_ID = re.compile(r"sim(-new)?-\d{5,}")
+
+
+def from_simulator(learners: Iterable[str]) -> bool:
+    return any(map(_SIMULATED_ID.fullmatch, learners))
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    """A figure as text, with a dash for one that does not exist and no sign on one that rounds to zero."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    text = format(value, spec)
+    return text.replace("-", "−") if re.search("[1-9]", text) else text.lstrip("+-")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "figure": number,
+        "signed": lambda value: number(value, "+.4f"),
+        "percent": lambda value: number(value, ".0%"),
+        "whole": lambda value: number(value, ",.0f"),
+        "counted": counted,
+    }
+    return environment

@@ -1,0 +1,62 @@
+"""The report's section on words and vocabulary sizes."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..diagnosis.case import posterior_of, ranks_of
+from ..diagnosis.fitted import Fitted
+from ..diagnosis.tables import word_table
+from ..models.catalog import DIAGNOSER
+from ..models.vocab_size import VocabSize
+from . import charts
+from .night import Night
+
+MOST_POINTS = 1_200
+MOST_LEARNERS = 2_000
+
+
+def vocabulary_section(night: Night) -> dict[str, Any]:
+    """`ranks` has a chart for each model that estimates them; `sizes` come from the diagnoser if it was trained."""
+    section: dict[str, Any] = {"ranks": {}, "sizes": None}
+    for name in ("vocab_size", DIAGNOSER):
+        if name in night.models:
+            fitted = Fitted.load(night.models[name] / "final")
+            section["sizes"] = _sizes(fitted)
+            if night.assets["word_ranks"].usable and (ranks := _ranks(fitted, night)):
+                section["ranks"][name] = ranks
+    return section
+
+
+def _ranks(fitted: Fitted, night: Night) -> dict[str, Any] | None:
+    corpus = pl.read_parquet(night.assets["word_ranks"].folder / "ranks.parquet").filter("listed")
+    words = word_table(fitted).select("word", "estimated_rank").join(corpus, on="word").sort("word")
+    if words.height < 3:
+        return None
+    shown = words.gather_every(words.height // MOST_POINTS + 1)
+    return {
+        "chart": charts.ranks(shown["rank"].to_numpy(), shown["estimated_rank"].to_numpy()),
+        "spearman": words.select(pl.corr("rank", "estimated_rank", method="spearman")).item(),
+        "words": words.height,
+        "one_corpus": isinstance(fitted.model, VocabSize) and bool(fitted.model.summary()["one_corpus"]),
+    }
+
+
+def _sizes(fitted: Fitted) -> dict[str, Any]:
+    learners = np.arange(len(fitted.learners))[:: len(fitted.learners) // MOST_LEARNERS + 1]
+    if isinstance(fitted.model, VocabSize):
+        (estimate, low, high), supported = (values[learners] for values in fitted.model.sizes()), None
+    else:
+        size = posterior_of(fitted).of(learners).sizes()
+        estimate, low, high, supported = size.estimate, size.low, size.high, float(size.supported.mean())
+    unit, weight = ranks_of(fitted).unit, len(fitted.learners) / len(learners)
+    return {
+        "chart": charts.histogram(estimate.round(), f"Vocabulary size, in {unit}", weight),
+        "model": fitted.name,
+        "unit": unit,
+        "deciles": np.quantile(estimate, [0.1, 0.9]),
+        "width": float(np.median(high - low)),
+        "supported": supported,
+        "sample": len(learners) if weight > 1 else None,
+    }
