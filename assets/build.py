@@ -6,7 +6,7 @@ from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.home.layout import Home
 from vpdm_pipeline.settings import Settings
 
-from . import automation, data, models, results, sources, words
+from . import automation, data, models, results, sources, study, words
 from .deployment import executor
 from .resources import HomeResource, StoreIOManager
 
@@ -19,12 +19,13 @@ def build_definitions(home: Home) -> dg.Definitions:
     root = str(home.root)
     return dg.Definitions(
         assets=dg.load_assets_from_modules([sources, data, words, models, results], include_specs=True),
-        jobs=[automation.nightly],
+        jobs=[automation.nightly, study.study],
         schedules=[automation.schedule(settings.schedule)],
         sensors=automation.sensors(home),
         resources={
             "home": HomeResource(root=root, whole_run=not settings.cluster.broker),
             "io_manager": StoreIOManager(root=root),
+            "design": study.StudyDesign(),
         },
         executor=executor(home, settings),
     )

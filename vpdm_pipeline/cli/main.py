@@ -197,6 +197,20 @@ def next_question(
 
 
 @app.command()
+def study(
+    seeds: Annotated[int, Option(min=1, help="How many times each model is fitted.")] = 3,
+    neighbours: Annotated[
+        int | None, Option(min=0, help="The most a word has in the sweep of alpha; 0 for no limit.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Run the VPDM paper's experiments on the home's data. A stopped study resumes."""
+    from .study import run_study
+
+    raise typer.Exit(run_study(_home(home), seeds, neighbours))
+
+
+@app.command()
 def simulate(
     out: Annotated[Path, Option(help="The log, as .csv, .csv.gz or .parquet.")] = Path("simulated.csv"),
     learners: Annotated[int, Option(min=1)] = 300,

@@ -121,6 +121,9 @@ class Tracking:
         self.client.set_terminated(run.info.run_id)
         return str(run.info.run_id)
 
+    def attach_folder(self, run_id: str, folder: Path, name: str) -> None:
+        self.client.log_artifacts(run_id, str(folder), name)
+
 
 def _create(database: Path, artifacts: Path) -> None:
     """Build the schema under another name: a database killed halfway through its migrations never opens again."""
