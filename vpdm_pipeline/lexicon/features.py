@@ -54,7 +54,7 @@ class Lexicon:
         )
 
     def inputs(self, words: Sequence[str], vectors: np.ndarray | None, ceiling: int) -> WordInputs:
-        listed = list(dict.fromkeys(map(fold, self.ranks.headwords[:ceiling])))
+        listed = list(dict.fromkeys(map(fold, [*self.ranks.headwords, *self.ranks.beyond][:ceiling])))
         spelt = {fold(word): word for word in words}
         in_list = {spelt[word] for word in listed if word in spelt}
         others = [word for word in listed if word not in spelt]

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from .progress import warn_unconverged
 from .protocol import Curve, Inputs, Model, Proficiencies, Rows, State
 
 GAMMAS = (0.5, 0.9, 0.99)
@@ -42,6 +43,8 @@ class VocabSize(Model):
             fits.append((self._loss(validation if len(validation) else train), gamma, self._weights))
         curve.validation = [loss for loss, _, _ in fits] if len(validation) else []
         curve.train = self._losses
+        if not curve.converged:
+            warn_unconverged(curve, "vocab_size")
         _, self._gamma, self._weights = min(fits, key=lambda fit: fit[0])
         return curve
 

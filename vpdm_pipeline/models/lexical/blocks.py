@@ -34,7 +34,7 @@ class Sums:
     by_format: np.ndarray  # (formats, ERROR + 1, ERROR + 1)
     answers: np.ndarray  # (formats,)
     sittings: np.ndarray = field(default_factory=lambda: np.zeros(2))  # squared effects; how many are determined
-    repeats: np.ndarray = field(default_factory=lambda: np.zeros(2))  # covariance of errors within a pair; its most
+    repeats: np.ndarray = field(default_factory=lambda: np.zeros(2))  # covariance of scores within a pair; its most
     evidence: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # each learner's Gaussian likelihood
     loss: float = 0.0
 
@@ -92,14 +92,15 @@ class Block:
         error = self._correct - response.chance
         weight = response.precision * discount(self._repeats, current.repeat_correlation)
         gain = weight * response.slope
-        sums.evidence.append(self._move(current, mean, covariance, gain * error, gain * response.slope))
+        score, information = gain * error, gain * response.slope
+        sums.evidence.append(self._move(current, mean, covariance, score, information))
 
         sums.answers += self._format_sizes
         sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
         if current.sitting_variance:
             determined = 1 - sittings.variances(covariance) / current.sitting_variance
             sums.sittings += (sittings.effect**2).sum(), determined.sum()
-        sums.repeats += [self._within_pairs(values) for values in (error, response.precision**-0.5)]
+        sums.repeats += [self._within_pairs(values) for values in (score, np.sqrt(information))]
 
         jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
         jacobian[LOGIT], jacobian[FLOOR], jacobian[SLIP] = response.slope, 1 - response.knows, -response.knows

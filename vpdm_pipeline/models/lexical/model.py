@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..progress import warn_unconverged
 from ..protocol import Curve, Inputs, Model, Proficiencies, Rows, State
 from .history import Clock, History
 from .learners import Learners, Skills
@@ -28,7 +29,9 @@ class LexicalIrt(Model):
         skills = Skills.of(inputs.q, np.bincount(train.format, minlength=inputs.n_formats))
         timed = Clock.of(train).origin is not None
         self._training = Training(inputs.words, skills, inputs.n_learners, timed, self.options.seed)
-        curve = self._train(inputs, train, skills, Blend(), PASSES)
+        curve = self._train(inputs, train, skills, Blend(), self.options.max_epochs or PASSES)
+        if not curve.converged:
+            warn_unconverged(curve, "lexical_irt")
         if len(validation):
             # Whole learners are sampled, so that few histories are read and the rows' order plays no part.
             learners = np.flatnonzero(np.bincount(validation.learner))

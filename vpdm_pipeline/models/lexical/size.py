@@ -19,7 +19,7 @@ USUAL_SLOPE, STEEPEST_SLOPE = 1.5, 4.0
 FLAT_SLOPE = 0.4  # below it, the logs' words are known because they were taught, whatever their rank
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
 FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
-CURVE_ERROR = 0.08  # logits: no number of answers removes the doubt about the shape of the curve
+CURVE_ERROR = 0.1  # logits: no number of answers removes the doubt about the shape of the curve
 
 
 @dataclass(frozen=True)

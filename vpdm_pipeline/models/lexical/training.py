@@ -15,7 +15,7 @@ from .offsets import clusters
 from .regression import Ridge, Scaling, mackay, principal_components
 
 SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
-PASSES, FULL_PASSES = 30, 6
+PASSES, FULL_PASSES = 40, 6
 TOLERANCE = 0.004  # logits
 ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
 
@@ -124,7 +124,7 @@ class Training:
         current = self._current
         if current.sitting_variance:
             current.sitting_variance = mackay(sums.sittings[0], sums.sittings[1], SITTING_VARIANCE)
-        current.repeat_correlation = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 10), 0, 0.9))
+        current.repeat_correlation = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 5), 0, 0.9))
 
         pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
         answered = np.flatnonzero(curvature[:, 0, 0] > 0)

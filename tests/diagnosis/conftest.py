@@ -1,0 +1,37 @@
+import pytest
+
+from vpdm_pipeline.concepts.skills import skill_q
+from vpdm_pipeline.dataset.split import split
+from vpdm_pipeline.diagnosis.fitting import Fitting, Ingredients
+from vpdm_pipeline.diagnosis.service import Vpdm
+from vpdm_pipeline.lexicon.ranks import build_ranks
+from vpdm_pipeline.models.options import TrainingOptions
+from vpdm_pipeline.simulation.cohort import simulate
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """The evaluation fit to a canonical log, without subwords or vectors unless they are given."""
+
+    def fit(log, name="lexical_irt", test_log=None, language="en", **given):
+        dataset = split(log.lazy(), test_log=None if test_log is None else test_log.lazy())
+        parts = {"q": skill_q(dataset.vocabulary.formats, {}), "ranks": build_ranks([], language)} | given
+        return Fitting(name, dataset, Ingredients(**parts), TrainingOptions())
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    return simulate(learners=250, words=1_500, answers=250_000, seed=11)
+
+
+@pytest.fixture(scope="session")
+def small_log():
+    return simulate(learners=60, words=200, answers=12_000, seed=12).log()
+
+
+@pytest.fixture(scope="session")
+def vpdm(fit, simulated):
+    fitted = fit(simulated.log()).finish()
+    return Vpdm(fitted, fitted, "7")
