@@ -36,19 +36,21 @@ WITHIN = 0.002  # of AUC, which counts as the same
 
 
 class EduCdm:
-    """NCDM with words as concepts, or IRT."""
+    """NCDM with words as concepts, NCDM with formats as concepts, or IRT."""
 
     def __init__(self, kind: str, data: Simulated, batch: int, rate: float | None = None) -> None:
         torch.manual_seed(0)
-        self.neural, self.words, self.batch, self.seconds = kind == "NCDM", data.words, batch, 0.0
+        self.neural, self.batch, self.seconds = kind != "IRT", batch, 0.0
+        self.by_format = kind == "NCDM on formats"
+        self.concepts = FORMATS if self.by_format else data.words
         items, self.settings = data.words * FORMATS, {"lr": rate} if rate else {}
-        self.model = NCDM(data.words, items, data.learners) if self.neural else GDIRT(data.learners, items)
+        self.model = NCDM(self.concepts, items, data.learners) if self.neural else GDIRT(data.learners, items)
         self.network = self.model.ncdm_net if self.neural else self.model.irt_net
 
     def tensors(self, rows: Rows) -> list[torch.Tensor]:
-        word = torch.tensor(rows.word).long()
-        q = [torch.zeros(len(rows), self.words).scatter_(1, word[:, None], 1.0)] if self.neural else []
-        item = word * FORMATS + torch.tensor(rows.format)
+        word, format_ = torch.tensor(rows.word).long(), torch.tensor(rows.format).long()
+        concept, item = format_ if self.by_format else word, word * FORMATS + format_
+        q = [torch.zeros(len(rows), self.concepts).scatter_(1, concept[:, None], 1.0)] if self.neural else []
         return [torch.tensor(rows.learner).long(), item, *q, torch.tensor(rows.correct).float()]
 
     def train(self, rows: Rows, go_on: Callable[[int], bool]) -> None:
@@ -86,16 +88,21 @@ def educdm_rate(kind: str, data: Simulated, train: Rows, batch: int, seconds: fl
 def educdm_race(
     kind: str, data: Simulated, batch: int, rate: float | None, seconds: float
 ) -> list[tuple[float, float]]:
-    """Seconds and test AUC, thirty times in the course of the run."""
+    """Seconds and test AUC, fifteen times in the course of the run."""
     peer, test, history = EduCdm(kind, data, batch, rate), data.only("test"), []
 
     def go_on(_: int) -> bool:
-        if peer.seconds > (len(history) + 1) * seconds / 30:
+        if peer.seconds > (len(history) + 1) * seconds / 15:
             history.append((peer.seconds, peer.score(test)))
         return peer.seconds < seconds
 
     peer.train(data.only("train"), go_on)
     return history
+
+
+def scored(data: Simulated) -> Rows:
+    test = data.only("test")
+    return test[:: -(-len(test) // 200_000)]
 
 
 def py_irt(data: Simulated, rows: Rows, epochs: int) -> tuple[float, float]:
@@ -116,15 +123,16 @@ def py_irt(data: Simulated, rows: Rows, epochs: int) -> tuple[float, float]:
     config = IrtConfig(model_type="2pl", priors="hierarchical")
     trainer = IrtModelTrainer(data_path=None, config=config, dataset=dataset, verbose=False)
     start = time.perf_counter()
-    trainer.train(epochs=epochs)
-    seconds, test = time.perf_counter() - start, data.only("test")[:200_000]
+    with contextlib.redirect_stdout(io.StringIO()):
+        trainer.train(epochs=epochs)
+    seconds, test = time.perf_counter() - start, scored(data)
     return seconds, auc(trainer.irt_model.predict(test.learner, test.word * FORMATS + test.format), test.correct)
 
 
 def ours(name: str, data: Simulated, **options: object) -> tuple[float, float, float]:
     """Seconds, test AUC and rows a second."""
     model, inputs = build(name, TrainingOptions(device="cpu", **options)), data.inputs(name)
-    train, validation, test = data.only("train"), data.only("validation"), data.only("test")[:200_000]
+    train, validation, test = data.only("train"), data.only("validation"), scored(data)
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):  # that a run cut short has not converged
         curve = model.fit(inputs, train, validation)
@@ -167,11 +175,15 @@ def race(seconds: float) -> None:
 
     def report(label: str, history: list[tuple[float, float]], goal: float) -> None:
         when, best = max(history, key=lambda point: point[1])
-        reached = next((f"{at:.1f}" for at, score in history if score >= goal - WITHIN), "not reached")
-        print(f"| {label} | {best:.4f} | {when:.1f} | {reached} |", flush=True)
+        reached = next((f"{at:.2f}" for at, score in history if score >= goal - WITHIN), "not reached")
+        print(f"| {label} | {best:.4f} | {when:.2f} | {reached} |", flush=True)
 
     # A larger batch takes fewer steps, so it is given a higher rate than the peer's default.
-    for name, kind, tuned in ("vpdm_word", "NCDM", (1024, 0.005)), ("irt", "IRT", (8192, 0.03)):
+    for name, kind, tuned in (
+        ("vpdm_word", "NCDM", (1024, 0.005)),
+        ("vpdm_format_skill", "NCDM on formats", (1024, 0.005)),
+        ("irt", "IRT", (8192, 0.03)),
+    ):
         spent, goal, _ = ours(name, data)
         report(name, [(spent, goal)], goal)
         for batch, rate in (USUAL_BATCH, None), tuned:
@@ -187,7 +199,7 @@ def race(seconds: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--answers", type=int, default=PAPER["answers"], help="for the table of speeds")
-    parser.add_argument("--seconds", type=float, default=20, help="that each peer has in the race")
+    parser.add_argument("--seconds", type=float, default=15, help="that each peer has in the race")
     asked = parser.parse_args()
     speeds(PAPER | {"answers": asked.answers}, asked.seconds / 8)
     race(asked.seconds)

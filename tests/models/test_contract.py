@@ -19,6 +19,10 @@ NAMES = [name for name, entry in MODELS.items() if "frequency_ranks" not in entr
 every_model = pytest.mark.parametrize("name", NAMES)
 
 
+def log_loss(model, rows):
+    return -np.log(np.abs(model.predict(rows) + rows.correct - 1)).mean()
+
+
 def inside(values):
     return bool(((values > 0) & (values < 1)).all())
 
@@ -88,11 +92,11 @@ def test_the_final_fit_learns_from_new_rows(name, cohort, device):
     newcomer = replace(
         rows[:150], learner=np.full(150, inputs.n_learners - 1, np.int32), correct=np.zeros(150, np.int8)
     )
-    before, loss = model.predict(newcomer).mean(), np.abs(model.predict(cohort.test) - cohort.test.correct).mean()
+    before, loss = model.predict(newcomer).mean(), log_loss(model, cohort.test)
     columns = ("learner", "word", "format", "correct")
     model.refit(inputs, Rows(*(np.r_[getattr(rows, c), getattr(newcomer, c)] for c in columns)))
     assert model.predict(newcomer).mean() < before - 0.08
-    assert np.abs(model.predict(cohort.test) - cohort.test.correct).mean() < loss
+    assert log_loss(model, cohort.test) < loss
 
 
 @every_model
