@@ -147,17 +147,15 @@ def ehara(data: Path, draws: int = 20) -> None:
     names = ["Spearman of ranks", "RMSE in log rank", "a direct regression's", "their ratio"]
     names += ["Spearman of sizes with scores on the 33 words", "with scores on all words"]
     for name, values in zip(names, np.array(results).T, strict=True):
-        print(
-            f"{name}: median {np.nanmedian(values):.3f} of {draws} draws, {np.nanmin(values):.3f} to {np.nanmax(values):.3f}"
-        )
+        low, median, high = np.nanquantile(values, [0, 0.5, 1])
+        print(f"{name}: median {median:.3f} of {draws} draws, {low:.3f} to {high:.3f}")
 
 
 def recovery(cohort: Cohort, vpdm: Vpdm) -> None:
     sizes, truth = vpdm.sizes(), cohort.truth
     estimate, true = sizes["vocabulary_size"], truth["vocabulary_size"]
-    print(
-        f"sizes: Spearman {spearmanr(estimate, true)[0]:.3f}, median {estimate.median() / true.median():.3f} of the true"
-    )
+    ratio = estimate.median() / true.median()
+    print(f"sizes: Spearman {spearmanr(estimate, true)[0]:.3f}, median {ratio:.3f} of the true")
     print(f"the 90% intervals hold the truth for {((sizes['low'] <= true) & (true <= sizes['high'])).mean():.1%}")
     found = vpdm.diagnoser.model.proficiencies()
     logits = dict(zip(found.concepts, np.log(found.value / (1 - found.value)).reshape(len(true), -1).T, strict=True))

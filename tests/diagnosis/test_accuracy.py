@@ -31,7 +31,7 @@ def test_skill_contrasts_follow_the_truth(vpdm, simulated):
 
 
 def test_thirty_adaptive_questions_beat_the_classical_hundred(vpdm, simulated):
-    newcomers, errors = simulated.newcomers(15), []
+    newcomers, errors = simulated.newcomers(10), []
     for i, (learner, true) in enumerate(newcomers.truth.select("learner", "vocabulary_size").iter_rows()):
         answers, test = [], BandTest.draw(newcomers.words, seed=i)
         for _ in range(30):

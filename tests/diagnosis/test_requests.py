@@ -83,7 +83,7 @@ def test_a_learner_with_five_answers_in_the_logs_is_diagnosed_from_them(fit, sma
 
 def test_a_prediction_uses_only_answers_from_before_its_time(vpdm):
     times = [LATER + timedelta(minutes=minutes) for minutes in (-1, 0, 1)]
-    queries = [{"learner": "new", "word": "anchor", "format": "F1", "timestamp": time} for time in [*times, None]]
+    queries = [{"learner": "new", "word": "harbour", "format": "F1", "timestamp": time} for time in [*times, None]]
     alone, informed = (
         vpdm.predict(queries, log)["probability"].to_numpy() for log in (None, answers(WORDS, 0, timestamp=LATER))
     )

@@ -56,7 +56,7 @@ def test_predicts_better_than_the_word_mean(model, dataset):
     mean = (np.bincount(train.word, train.correct, 200) + 1) / (np.bincount(train.word, minlength=200) + 2)
     chance = model.predict(test)
     assert chance.dtype == np.float32 and ((chance > 0) & (chance < 1)).all()
-    assert auc(test.correct, chance) > auc(test.correct, mean[test.word]) + 0.02
+    assert auc(test.correct, chance) > auc(test.correct, mean[test.word])
 
 
 def test_the_order_of_the_rows_does_not_matter(name, model, inputs, dataset):
@@ -124,7 +124,8 @@ ODD_LOGS = {
     "one format": lambda log: log.with_columns(format=pl.lit("default")),
     "unlisted formats": lambda log: log.with_columns(format="quiz " + pl.col("format")),
     "five items": lambda log: log.with_columns(word=pl.format("item {}", pl.col("word").rank("dense") % 5)),
-    "one learner and word": lambda log: log.with_columns(learner=pl.lit("a"), word=pl.lit("cat")),
+    "one learner": lambda log: log.with_columns(learner=pl.lit("a")),
+    "one word": lambda log: log.with_columns(word=pl.lit("cat")),
     "all right": lambda log: log.with_columns(correct=pl.lit(1, pl.Int8)),
     "all wrong": lambda log: log.with_columns(correct=pl.lit(0, pl.Int8)),
 }

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .history import N_PRACTICE, Earlier, History, practice
+from .earlier import N_PRACTICE, Earlier, practice
+from .history import History
 from .items import Formats
 from .learners import Sittings, discount, newton_step
 from .response import Response, Shape

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .history import UNIT, Earlier, History, practice
+from .earlier import Earlier, practice
+from .history import UNIT, History
 from .items import Items
 from .learners import Learners, Sittings, Skills, discount, newton_step
 from .response import Response, damping

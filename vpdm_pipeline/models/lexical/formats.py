@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from .blocks import ERROR, FLOOR, STEEPNESS, Sums
-from .history import N_PRACTICE
+from .earlier import N_PRACTICE
 from .items import Formats
 
 

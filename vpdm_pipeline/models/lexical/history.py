@@ -1,4 +1,4 @@
-"""Each learner's answers in order of time, and sums over those that came before a moment."""
+"""Each learner's answers in order of time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,8 +14,6 @@ BLOCK_ROWS = 100_000  # a block's working arrays stay in the processor's cache
 SITTING_GAP = 1_800  # seconds without an answer that end a sitting
 UNIT = 4_096  # scores are whole multiples of 1 / UNIT, so that their sums are exact
 LAST_TICK = 2**32 - 1
-N_PRACTICE = 4
-DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -126,47 +124,6 @@ class History:
     def record(self, places: np.ndarray | slice, score: np.ndarray, information: np.ndarray) -> None:
         self.score[places] = np.rint(np.clip(score, -2, 2) * UNIT)
         self.information[places] = np.rint(information * UNIT)
-
-
-class Earlier:
-    """For each query, the answers that are in its group and at the places `first:last` of a history."""
-
-    def __init__(self, groups: np.ndarray, group: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
-        keys = np.sort(groups.astype(np.int64) << 32 | np.arange(len(groups)))
-        self.order = keys & LAST_TICK
-        wanted = group.astype(np.int64) << 32
-        self.low, self.high = np.searchsorted(keys, wanted | first), np.searchsorted(keys, wanted | last)
-
-    @property
-    def count(self) -> np.ndarray:
-        return self.high - self.low
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return totals(values[self.order], self.low, self.high)
-
-
-def totals(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """The sum of the scores or informations `values[first:last]`, for each pair of places."""
-    running = np.zeros(len(values) + 1, dtype=np.int64)
-    np.cumsum(values, out=running[1:])
-    return (running[last] - running[first]) / UNIT
-
-
-def practice(history: History, same_word: Earlier, time: np.ndarray) -> np.ndarray:
-    """(N_PRACTICE, queries): how often the word was met, and how lately. The outcomes play no part."""
-    met = np.flatnonzero(same_word.count)
-    since = np.full(len(time), np.inf, dtype=np.float32)
-    since[met] = time[met] - history.time[same_word.order[same_word.high[met] - 1]]
-    return practice_terms(same_word.count, since)
-
-
-def practice_terms(count: np.ndarray, since: np.ndarray) -> np.ndarray:
-    """One term that lasts, one that fades in minutes, and two that fade over days, more slowly with each meeting."""
-    count = count.astype(np.float32)
-    amount, age = count / (1 + count / 20), since / (DAY * np.maximum(count, 1) ** 2)
-    return np.stack(
-        [amount, 1 / (1 + since / 600), amount / (1 + 2 * age), amount * np.exp(-age / 4)], dtype=np.float32
-    )
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

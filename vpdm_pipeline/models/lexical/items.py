@@ -1,6 +1,7 @@
 """The item side: all that the model knows apart from single learners. Requests leave it frozen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,8 +29,18 @@ class Words:
     def __len__(self) -> int:
         return len(self.ease)
 
+    @cached_property
+    def groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """The number of each word's family and of its cluster, from 1; 0 where it has none."""
+        return np.unique(np.r_[NO_GROUP, self.family], return_inverse=True)[1][1:], self.cluster.astype(np.int64) + 1
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def joined(self, other: Self) -> Self:
-        return type(self)(**{name: np.concatenate([ours, vars(other)[name]]) for name, ours in vars(self).items()})
+        return type(self)(
+            **{name: np.concatenate([ours, getattr(other, name)]) for name, ours in self.columns().items()}
+        )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from .history import SITTING_GAP, Earlier, practice, totals
+from .earlier import Earlier, Tabled, in_group, practice, totals
+from .history import SITTING_GAP, UNIT
 from .items import NO_GROUP, Items
 from .learners import Learners, Skills
 from .response import Response, Shape, damping, sigmoid
@@ -49,21 +50,23 @@ class Evidence:
     ) -> Self:
         history, words, z = learners.history, items.words, skills.by_format
         first, last = history.start[learner], history.before(learner, time)
+        score, information = history.score / UNIT, history.information / UNIT
         sums = np.zeros((len(OFFSETS), 2, len(word)))
 
-        def in_group(groups: np.ndarray, group: np.ndarray) -> tuple[Earlier, np.ndarray]:
-            earlier = Earlier(groups, group, first, last)
-            return earlier, np.stack([earlier.total(history.score), earlier.total(history.information)])
+        def summed(groups: np.ndarray, group: np.ndarray) -> tuple[Earlier | Tabled, np.ndarray]:
+            earlier = in_group(history, learner, last, groups, group)
+            return earlier, np.stack([earlier.total(score), earlier.total(information)])
 
-        same_word, sums[0] = in_group(history.word, word)
-        sums[1] = in_group(history.word.astype(np.int64) * len(z) + history.format, word * len(z) + format_)[1]
-        for row, groups in ((2, words.family), (3, words.cluster)):
-            if (grouped := groups[word] != NO_GROUP).any():
-                sums[row] = (in_group(groups[history.word], groups[word])[1] - sums[0]) * grouped
+        answered = history.word.astype(np.int64)
+        same_word, sums[0] = summed(answered, word)
+        sums[1] = summed(answered * len(z) + history.format, word * len(z) + format_)[1]
+        for row, groups in enumerate(words.groups, start=2):
+            if (grouped := groups[word] > 0).any():
+                sums[row] = (summed(groups[answered], groups[word])[1] - sums[0]) * grouped
         if items.widths.sitting:
             sitting = history.before(learner, np.maximum(time, SITTING_GAP) - SITTING_GAP)
             since = np.stack([np.maximum(first, last - FORM_ANSWERS), sitting])
-            sums[4:, 0], sums[4:, 1] = totals(history.score, since, last), totals(history.information, since, last)
+            sums[4:, 0], sums[4:, 1] = totals(score, since, last), totals(information, since, last)
 
         unsure = np.einsum("fk,lkj,fj->lf", z, learners.covariance, z)[learner, format_]
         logit = items.ease(word, format_) + (learners.mean @ z.T)[learner, format_]

@@ -1,6 +1,8 @@
 """A fitted `lexical_irt` and the questions that it answers. Nothing here changes it: new answers give a new one."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,6 +17,8 @@ from .learners import Learners, Skills
 from .offsets import OFFSETS, Blend, Evidence
 from .response import Response, damping, sigmoid
 from .size import Scale, Size
+
+MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,21 @@ class Posterior:
 
     def evidence(self, rows: Rows) -> Iterator[tuple[np.ndarray, Evidence]]:
         """The evidence for the queries, some learners at a time, with the queries' positions."""
-        self = self.knowing(rows)
+        items = self.knowing(rows).items
         keys = np.sort(np.minimum(rows.learner, len(self.learners)).astype(np.int64) << 32 | np.arange(len(rows)))
         order, first = keys & (2**32 - 1), np.flatnonzero(np.diff(keys >> 32, prepend=-1))
         ids, counts = keys[first] >> 32, np.diff(first, append=len(rows))
-        for run in runs(counts + self.learners.history.sizes(ids)):
+
+        def gather(run: slice) -> tuple[np.ndarray, Evidence]:
             some, places = self.of(ids[run]), order[ranges(first[run], counts[run])]
             queries, learner = rows[places], np.repeat(np.arange(len(some.learners)), counts[run])
             time = self.clock.ticks(queries, some.now()[learner])
             word, format_ = queries.word.astype(np.int64), queries.format.astype(np.int64)
-            yield places, Evidence.of(self.items, self.skills, some.learners, learner, word, format_, time)
+            return places, Evidence.of(items, self.skills, some.learners, learner, word, format_, time)
+
+        blocks = list(runs(counts + self.learners.history.sizes(ids)))
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+            yield from (pool.map if len(blocks) > 1 else map)(gather, blocks)
 
     def chance(self, rows: Rows) -> np.ndarray:
         """The chance of a right answer."""

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from ..words import WordInputs
-from .history import History, practice_terms
+from .earlier import practice_terms
+from .history import History
 from .items import Items, Words
 from .response import Shape, damping, sigmoid
 

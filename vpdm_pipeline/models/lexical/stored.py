@@ -24,7 +24,7 @@ def to_state(posterior: Posterior) -> State:
     history["word"] = history["word"].astype(np.min_scalar_type(len(items.words)), copy=False)
     history["format"] = history["format"].astype(np.min_scalar_type(len(items.formats.ease)), copy=False)
     parts: dict[str, dict[str, Any]] = {
-        "words": vars(items.words),
+        "words": items.words.columns(),
         "formats": vars(items.formats),
         "widths": vars(items.widths),
         "scaling": vars(items.scaling),

@@ -124,7 +124,8 @@ class Training:
         current = self._current
         if current.sitting_variance:
             current.sitting_variance = mackay(sums.sittings[0], sums.sittings[1], SITTING_VARIANCE)
-        current.repeat_correlation = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 5), 0, 0.9))
+        found = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 5), 0, 0.9))
+        current.repeat_correlation = (current.repeat_correlation + found) / 2  # it weighs the answers that estimate it
 
         pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
         answered = np.flatnonzero(curvature[:, 0, 0] > 0)
