@@ -4,7 +4,7 @@ import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.settings import Schedule
+from vpdm_pipeline.settings import Schedule, Settings
 from vpdm_pipeline.steps.alerts import alert
 
 from .sources import changed_sources
@@ -26,7 +26,7 @@ def schedule(when: Schedule) -> dg.ScheduleDefinition:
     )
 
 
-def sensors(home: Home) -> list[dg.SensorDefinition]:
+def sensors(home: Home, at_start: Settings) -> list[dg.SensorDefinition]:
     @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_inputs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Notices changed logs, corpora and settings, so that the graph shows what is out of date. It starts no run."""
@@ -38,12 +38,23 @@ def sensors(home: Home) -> list[dg.SensorDefinition]:
     @dg.run_failure_sensor(default_status=dg.DefaultSensorStatus.RUNNING)
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         """Tells the webhook of a failed run that the daemon or the UI launched. `vpdm run` tells it of its own."""
-        causes = [failure_message(event) for event in context.get_step_failure_events()] or [
-            str(context.failure_event.message)
-        ]
-        alert(home, home.settings(), "run_failed", f"Run {context.dagster_run.run_id[:8]} failed. {causes[0]}")
+        steps = context.get_step_failure_events()
+        cause = failure_message(steps[0]) if steps else run_failure_message(context.failure_event)
+        try:
+            settings = home.settings()
+        except VpdmError:
+            settings = at_start  # a mistake in vpdm.toml is just what the webhook must hear of
+        alert(home, settings, "run_failed", f"Run {context.dagster_run.run_id[:8]} failed. {cause}")
 
     return [changed_inputs, failed_runs]
+
+
+def run_failure_message(event: dg.DagsterEvent) -> str:
+    """Of a run that failed outside its steps. An error from a worker comes wrapped in its traceback."""
+    error = event.job_failure_data.error
+    text = error.message if error else event.message or "The run failed."
+    _, found, ours = text.partition(f"{VpdmError.__name__}: ")
+    return ours.splitlines()[0] if found else text.strip()
 
 
 def failure_message(event: dg.DagsterEvent) -> str:

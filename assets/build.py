@@ -21,7 +21,7 @@ def build_definitions(home: Home) -> dg.Definitions:
         assets=dg.load_assets_from_modules([sources, data, words, models, results], include_specs=True),
         jobs=[automation.nightly, study.study],
         schedules=[automation.schedule(settings.schedule)],
-        sensors=automation.sensors(home),
+        sensors=automation.sensors(home, settings),
         resources={
             "home": HomeResource(root=root, whole_run=not settings.cluster.broker),
             "io_manager": StoreIOManager(root=root),

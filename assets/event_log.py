@@ -6,16 +6,26 @@ which is a third of a run that has nothing to train. The files on disk are the s
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from vpdm_pipeline.home.disk import is_full
+from vpdm_pipeline.home.layout import Home
+
+
+class NoRoomForEvents(BaseException):
+    """Not an `Exception`, which Dagster would print, and then try to log to the same full disk, over and over."""
 
 
 class OpenEventLog(SqliteEventLogStorage):
     def __init__(self, base_dir: str, inst_data: Any = None) -> None:
-        self._engine = lru_cache(maxsize=4)(self._open)
+        self._engine = cache(self._open)
+        self._opened: list[Engine] = []
         super().__init__(base_dir, inst_data)
 
     @classmethod
@@ -24,15 +34,22 @@ class OpenEventLog(SqliteEventLogStorage):
 
     def _open(self, shard: str) -> Engine:
         engine = create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 60})
+        self._opened.append(engine)
         self._initdb(engine)
         return engine
 
     @contextmanager
     def _connect(self, shard: str) -> Iterator[Connection]:
-        with self._db_lock, self._engine(shard).begin() as connection:
-            connection.exec_driver_sql("PRAGMA synchronous=NORMAL")  # a power cut loses events, not the file
-            yield connection
+        try:
+            with self._db_lock, self._engine(shard).begin() as connection:
+                connection.exec_driver_sql("PRAGMA synchronous=NORMAL")  # a power cut loses events, not the file
+                yield connection
+        except DBAPIError as error:
+            if is_full(Home(Path(self._base_dir)), error):
+                raise NoRoomForEvents from None
+            raise
 
     def dispose(self) -> None:
         super().dispose()
-        self._engine.cache_clear()
+        for engine in self._opened:
+            engine.dispose()  # which folds its write-ahead log, some megabytes, into the database

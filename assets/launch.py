@@ -7,14 +7,16 @@ from typing import Any
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 
+from vpdm_pipeline.errors import VpdmError
+from vpdm_pipeline.home.disk import DiskFullError, is_full, minding_space
 from vpdm_pipeline.home.layout import Home
 from vpdm_pipeline.settings import Settings
 from vpdm_pipeline.steps.alerts import alert
 
-from .automation import NIGHTLY, failure_message
+from .automation import NIGHTLY, failure_message, run_failure_message
 from .build import job_of_home
 from .deployment import dagster_home
-from .event_log import OpenEventLog
+from .event_log import NoRoomForEvents, OpenEventLog
 from .ownership import ownership, turn
 from .sources import changed_sources
 
@@ -33,19 +35,29 @@ class Outcome:
 
 def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None) -> Outcome:
     settings = home.settings()
-    where = {"root": str(home.root), "name": job}
-    rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
-    with (
-        _instance(home, settings) as instance,
-        turn(home, instance),
-        ownership(home) as tags,
-    ):
-        for observation in changed_sources(home, instance):
-            instance.report_runless_asset_event(observation)
-        with dg.execute_job(rebuildable, instance, {**QUIET, **(config or {})}, tags) as result:
-            outcome = _outcome(result)
+    try:
+        outcome = _execute(home, settings, job, config or {})
+    except (OSError, VpdmError) as error:
+        alert(home, settings, "run_failed", f"The run failed. {getattr(error, 'strerror', None) or error}")
+        raise
     if outcome.errors:
         alert(home, settings, "run_failed", f"Run {outcome.run_id[:8]} failed. {outcome.errors[0]}")
+    return outcome
+
+
+def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]) -> Outcome:
+    where = {"root": str(home.root), "name": job}
+    rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
+    try:
+        with minding_space(home), _instance(home, settings) as instance, turn(home, instance), ownership(home) as tags:
+            for observation in changed_sources(home, instance):
+                instance.report_runless_asset_event(observation)
+            with dg.execute_job(rebuildable, instance, {**QUIET, **config}, tags) as result:
+                outcome = _outcome(result)
+    except NoRoomForEvents:
+        raise DiskFullError(home) from None
+    if outcome.errors and is_full(home, Exception(*outcome.errors)):
+        raise DiskFullError(home)
     return outcome
 
 
@@ -61,9 +73,8 @@ def _outcome(result: dg.JobExecutionResult) -> Outcome:
     failures = [event for event in result.all_events if event.is_step_failure]
     errors = list(dict.fromkeys(map(failure_message, failures)))
     if not result.success and not errors:
-        errors = [event.message or "The run failed." for event in result.all_events if event.is_failure] or [
-            "The run was stopped."
-        ]
+        errors = [run_failure_message(event) for event in result.all_events if event.is_run_failure]
+        errors = errors or ["The run was stopped."]
     checks = [
         event.asset_check_evaluation_data
         for event in result.all_events

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import dagster as dg
 from filelock import Timeout
 
+from vpdm_pipeline.home.disk import sweep
 from vpdm_pipeline.home.layout import Home
 from vpdm_pipeline.steps.run import progress
 
@@ -37,6 +38,7 @@ def turn(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
         progress.info("Waiting for another run on this home to end")
         lock.acquire()
     try:
+        sweep(home)
         _close_dead_runs(home, instance)
         yield
     finally:

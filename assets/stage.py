@@ -11,6 +11,7 @@ import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.home.digests import code_version
+from vpdm_pipeline.home.disk import DiskFullError, minding_space
 from vpdm_pipeline.home.store import Facts, Stored
 from vpdm_pipeline.steps.needs import is_needed
 from vpdm_pipeline.steps.run import Run
@@ -76,7 +77,10 @@ def stage(
                 cause = {"error": f"`{source}` was left out of the last run. Materialise it too.", "user_error": True}
                 return Stored(asset, "failed", facts=cause | stored.facts | {"needs": source})
         try:
-            return step(run, **upstream)
+            with minding_space(run.home):
+                return step(run, **upstream)
+        except DiskFullError as error:  # not contained: a lesser model would be promoted in place of this one
+            raise user_failure(str(error.strerror), user_error=False) from None
         except Exception as error:
             mistake = isinstance(error, VpdmError)
             if not contained or (not mistake and context.retry_number < RETRIES.max_retries):

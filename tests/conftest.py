@@ -1,4 +1,7 @@
+import json
+import threading
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -17,3 +20,24 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the third-party data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def webhook():
+    """A loopback server that keeps the events posted to it."""
+    events = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            events.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.events, server.setting = events, f'webhook = "http://127.0.0.1:{server.server_port}/"'
+        yield server
+        server.shutdown()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 from tabulate import tabulate
 
+from ..home.disk import minding_space
 from ..home.inbox import Inbox
 from ..home.layout import Home
 from ..home.store import Store, Stored
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
     """Returns the exit status."""
     settings = home.settings()
-    home.create()
-    admitted = Inbox(home, settings).admit(logs)
+    with minding_space(home):
+        home.create()
+        admitted = Inbox(home, settings).admit(logs)
     for name, log in admitted.items():
         progress.info(
             "%s %s: %s answers",

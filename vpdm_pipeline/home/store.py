@@ -6,6 +6,7 @@ store/<asset>/latest.json              what the asset last gave
 store/runs/<run>/<asset>.json          what it gave in one run
 """
 
+import json
 import shutil
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -16,12 +17,14 @@ from typing import Any, Literal
 from ..errors import VpdmError
 from ..storage import read_json, write_json
 from .digests import code_version, content_digest, value_digest
+from .disk import minding_space
 from .layout import Home
 
 Facts = dict[str, Any]
 Build = Callable[[Path], Facts]
 
 RUNS_KEPT = 20
+_DAMAGE = (ValueError, KeyError, TypeError, VpdmError)  # the last from a garbled format version
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class Store:
                 shutil.rmtree(leftover, ignore_errors=True)
             (draft / "content").mkdir(parents=True)
             try:
-                write_json(draft / "content" / "facts.json", build(draft / "content"))
+                with minding_space(self._home):
+                    write_json(draft / "content" / "facts.json", build(draft / "content"))
                 digest = content_digest(draft / "content")
                 write_json(draft / "seal.json", {"digest": digest})
                 draft.rename(entry)
@@ -74,6 +78,7 @@ class Store:
 
     def record(self, stored: Stored, run_id: str) -> None:
         pointer = {name: value for name, value in asdict(stored).items() if name != "folder"}
+        pointer["check"] = value_digest(json.loads(json.dumps(pointer)))
         write_json(self._home.store / "runs" / run_id / f"{stored.asset}.json", pointer)
         write_json(self._home.store / stored.asset / "latest.json", pointer)
 
@@ -87,7 +92,7 @@ class Store:
         for path in (self._home.store / "runs" / run_id / f"{asset}.json", self._home.store / asset / "latest.json"):
             try:
                 return self._follow(path)
-            except (FileNotFoundError, ValueError, KeyError, TypeError):
+            except (FileNotFoundError, *_DAMAGE):
                 continue
         return None
 
@@ -108,6 +113,8 @@ class Store:
 
     def _follow(self, path: Path) -> Stored:
         pointer = read_json(path)
+        if pointer.pop("check") != value_digest(pointer):
+            raise ValueError(f"{path} is damaged")
         return Stored(**pointer, folder=self.content(pointer["asset"], pointer["fingerprint"]))
 
     def prune(self, in_use: Collection[str], since: float) -> int:
@@ -138,5 +145,5 @@ def _sealed_digest(entry: Path) -> str | None:
     try:
         digest = content_digest(entry / "content")
         return digest if digest == read_json(entry / "seal.json")["digest"] else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, *_DAMAGE):
         return None

@@ -8,7 +8,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -129,6 +129,8 @@ class Registry:
             shutil.copytree(evaluation_fit, folder / "gate" / "fit")
             write_arrays(folder / "gate" / "trained_on.safetensors", {"identities": trained_on})
             tags |= {"bundle_digest": content_digest(bundle), "gate_digest": content_digest(folder / "gate")}
+            tags |= {"model_digest": content_digest(folder / "model")}
+            self._delete_files(run.run_id)  # of an attempt that was cut short
             self._client.log_artifacts(run.run_id, str(folder))
         figures = {**metrics, **{f"gate_{name}": value for name, value in decision.figures.items()}}
         self._tracking.log_training("", key, {"model": tags["model"]}, {}, figures)
@@ -176,15 +178,19 @@ class Registry:
 
     def prune(self, keep: int) -> None:
         """Delete all but the newest `keep` versions, sparing the champion, its predecessor and any with an alias."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
         champion = self.champion()
         spared = {*self._aliases().values(), champion and champion.replaced}
         for version in self.versions()[keep:]:
             if version.number not in spared and "fingerprint" in version.tags:
-                root = self._client.get_run(version.run_id).info.artifact_uri
-                get_artifact_repository(root, tracking_uri=self._tracking.uri).delete_artifacts()
+                self._delete_files(version.run_id)
                 self._client.delete_model_version(NAME, str(version.number))
+
+    def _delete_files(self, run_id: str) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        if self._client.list_artifacts(run_id):
+            root = self._client.get_run(run_id).info.artifact_uri
+            get_artifact_repository(root, tracking_uri=self._tracking.uri).delete_artifacts()
 
     def load(self, version: Version) -> "Vpdm":
         from ..diagnosis.bundle import load_bundle
@@ -210,15 +216,22 @@ class Registry:
         return Path(local_file_uri_to_path(version.source)).parent if version.source.startswith("file:") else None
 
     def _looks_whole(self, version: Version) -> bool:
-        """Files on this disk are checked. Those behind a server are checked only when they are fetched."""
-        root = self._local(version)
-        return root is None or _matches(root / "model/artifacts/bundle", version.tags.get("bundle_digest"))
+        try:
+            with self._files(version, "model", "model_digest"), self._files(version, "gate", "gate_digest"):
+                return True
+        except DamagedVersionError:
+            return False
 
     @contextmanager
     def _files(self, version: Version, part: str, tag: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self._home.root, prefix=".fetched-") as scratch:
-            root = self._local(version)
-            folder = root / part if root else Path(self._client.download_artifacts(version.run_id, part, scratch))
+        with ExitStack() as cleanup:
+            if root := self._local(version):  # nothing is written, so that the champion loads from a full disk
+                folder = root / part
+            elif self._client.list_artifacts(version.run_id, part):
+                scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=self._home.root, prefix=".fetched-"))
+                folder = Path(self._client.download_artifacts(version.run_id, part, scratch))
+            else:
+                raise _damaged(version)
             if not _matches(folder, version.tags.get(tag)):
                 raise _damaged(version)
             yield folder

@@ -1,0 +1,186 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from vpdm_pipeline import VpdmError
+from vpdm_pipeline.cli.databases import find_program
+from vpdm_pipeline.cli.processes import free_port
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.registry.tracking import Tracking
+
+TIMEOUT = 4
+CLUSTER = ["[cluster]", "gpus = 13", f"worker_timeout = {TIMEOUT}"]
+
+
+class Cluster:
+    def __init__(self, site, processes_on, wait_for):
+        self.site, self._processes_on, self._wait_for = site, processes_on, wait_for
+        self.start()
+
+    def start(self):
+        self.command = self.site.start("cluster", "--workers", 2, "--mlflow-port", free_port())
+        self.command.await_output("Ctrl-C")
+
+    def stop(self):
+        assert self.command.stop() == 0
+        self._wait_for(lambda: not self._processes_on(self.site), "the servers to end")
+
+    def trainings_begun(self):
+        logs = (self.site.root / "servers").glob("worker-?.log")
+        return Counter(
+            (log.stem, line) for log in logs for line in log.read_text().splitlines() if line.startswith("Training")
+        )
+
+    def next_training(self, begun):
+        """The process group of the worker that begins one, its child that trains, and the model."""
+        worker, line = min(self._wait_for(lambda: self.trainings_begun() - begun, "a training", pause=0.005))
+        pids = [pid for pid, command in self._processes_on(self.site).items() if f"--name {worker}" in command]
+        group = os.getpgid(pids[0])
+        return group, max(set(pids) - {group}), line.split()[-1]
+
+    def query(self, sql, database="dagster"):
+        import psycopg2
+
+        url = self.site.home.settings().cluster.database.rpartition("/")[0]
+        with closing(psycopg2.connect(f"{url}/{database}")) as connection, connection.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.fetchall()
+
+    def started_again(self):
+        """The steps of the last run that started more than once."""
+        last = "SELECT run_id FROM runs ORDER BY id DESC LIMIT 1"
+        starts = f"SELECT step_key FROM event_logs WHERE dagster_event_type = 'STEP_START' AND run_id = ({last})"
+        return {step for (step,), count in Counter(self.query(starts)).items() if count > 1}
+
+    def assert_keeps_its_password(self):
+        password = (self.site.root / "cluster" / "password").read_bytes()
+        url, dump = self.site.home.settings().cluster.database.rpartition("/")[0], find_program("pg_dump")
+        texts = {name: subprocess.check_output([dump, f"{url}/{name}"]) for name in ("dagster", "mlflow")}
+        files = [path for path in self.site.root.rglob("*") if path.is_file() and "cluster" not in path.parts]
+        texts |= {path: path.read_bytes() for path in files}
+        texts |= {"commands": str(self._processes_on(self.site)).encode(), "output": self.command.output.encode()}
+        assert [where for where, text in texts.items() if password in text] == []
+
+
+@pytest.fixture
+def cluster(nights, processes_on, wait_for):
+    """A home that has had its first night on one machine, and now has a cluster."""
+    pytest.importorskip("dagster_celery", reason="the `cluster` extra is not installed")
+    try:
+        find_program("redis-server"), find_program("initdb")
+    except VpdmError as error:
+        pytest.skip(str(error))
+    root = Path(tempfile.mkdtemp())  # pytest's folders are private, and PostgreSQL may run as another user
+    site = nights.first.copy(root)
+    root.chmod(0o755)
+    site.configure(*CLUSTER)
+    cluster = Cluster(site, processes_on, wait_for)
+    yield cluster
+    cluster.stop()
+    shutil.rmtree(root)
+
+
+def test_a_worker_killed_in_a_training_changes_nothing(nights, cluster):
+    run = cluster.site.start("run", nights.logs[1])
+    worker, _, model = cluster.next_training(Counter())
+    os.killpg(worker, signal.SIGKILL)
+
+    assert run.wait() == 0, run.output
+    assert cluster.started_again() == {model}
+    cluster.site.assert_same_results(nights.second)
+    routed = cluster.query("SELECT DISTINCT step_key FROM event_logs WHERE event LIKE '%to queue _\"gpu%'")
+    assert {("irt",), ("vpdm_word",)} <= set(routed)
+    assert ("split",) not in routed
+    assert cluster.query("SELECT count(*) FROM concurrency_slots WHERE run_id IS NOT NULL") == [(0,)]
+    assert cluster.query("SELECT count(*) FROM model_versions", "mlflow") == [(2,)]
+    cluster.assert_keeps_its_password()
+
+
+@pytest.mark.soak
+def test_every_model_from_the_ui_with_a_slow_training_and_a_lost_one(nights, cluster, tmp_path):
+    site, alone = cluster.site, nights.first.copy(tmp_path)
+    rng = np.random.default_rng(0)
+    words = [line.partition(",")[0] for line in (site.root / "words.csv").read_text().splitlines()[1:]]
+    vectors = [f"{len(words)} 8", *(f"{word} " + " ".join(map(str, rng.normal(size=8))) for word in words)]
+    for each, section in ((alone, []), (site, CLUSTER)):
+        (each.root / "words.vec").write_text("\n".join(vectors))
+        each.home.settings_file.write_text("\n".join(['vectors = "words.vec"', *section]))
+        shutil.copy(nights.logs[1], each.home.logs)
+    alone.run()
+
+    ui = site.ui()
+    with ThreadPoolExecutor() as background:
+        status = background.submit(ui.materialise_all)
+        _, slow, _ = cluster.next_training(Counter())
+        os.kill(slow, signal.SIGSTOP)  # as a training that outlasts the timeout many times looks from outside
+        time.sleep(4 * TIMEOUT)
+        os.kill(slow, signal.SIGCONT)
+        _, child, lost = cluster.next_training(cluster.trainings_begun())
+        os.kill(child, signal.SIGKILL)  # as when memory runs out: the worker itself lives on
+        assert status.result() == "SUCCESS"
+    assert cluster.started_again() == {lost}
+    assert site.leaderboard().height == 14
+    site.assert_same_results(alone)
+    cluster.assert_keeps_its_password()
+    ui.command.stop()
+
+
+@pytest.mark.soak
+def test_a_training_that_kills_every_worker_fails_the_run_and_a_restart_keeps_the_champion(nights, cluster):
+    site = cluster.site
+    site.home.settings_file.write_text("\n".join(['models = "irt"', 'corpora = "words.csv"', *CLUSTER]))
+    run, begun = site.start("run", nights.logs[1]), Counter()
+    for _ in range(3):
+        _, child, _ = cluster.next_training(begun)
+        begun = cluster.trainings_begun()
+        os.kill(child, signal.SIGKILL)
+    assert run.wait() == 1
+    assert "error: `irt` lost its worker 3 times." in run.output
+    assert "Traceback" not in run.output
+
+    cluster.stop()
+    stopped = site.start("run")
+    assert stopped.wait() == 2
+    assert "`vpdm cluster`" in stopped.output
+    cluster.start()
+    assert site.predictions() == nights.first.predictions()
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ('broker = "amqp://me:s3cret@127.0.0.1"', "must begin with redis://"),
+        ('broker = "redis://:s3cret@127.0.0.1"', "needs `database` and `tracking`"),
+    ],
+)
+def test_a_mistake_under_cluster_is_named_without_its_password(tmp_path, lines, cause):
+    (tmp_path / "vpdm.toml").write_text(f"[cluster]\n{lines}")
+    with pytest.raises(VpdmError, match=cause) as raised:
+        Home(tmp_path).settings()
+    assert "s3cret" not in str(raised.value)
+
+
+def test_a_stopped_mlflow_server_is_named_without_its_password(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    (tmp_path / "vpdm.toml").write_text(f'[cluster]\ntracking = "http://me:s3cret@{address}"')
+    with pytest.raises(ConnectionError, match=f"at http://{address} does not answer"):
+        Tracking(Home(tmp_path))
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    from vpdm_assets.deployment import require_cluster_extra
+
+    monkeypatch.setitem(sys.modules, "dagster_celery", None)
+    with pytest.raises(VpdmError, match=r"pip install '\.\[cluster\]'"):
+        require_cluster_extra()
