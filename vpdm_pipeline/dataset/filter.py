@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
+from ..logs.writing import link, scan, sink
 
 
 @dataclass
@@ -17,12 +18,23 @@ class FilterSummary:
 
 
 def filter_responses(responses: Path, folder: Path, min_responses: int) -> FilterSummary:
-    log = pl.scan_parquet(responses)
-    counts = log.group_by("learner").len().collect()
+    """Write kept.parquet, and short.parquet for the learners with fewer answers, who are still diagnosed."""
+    log = scan(responses)
+    counts = log.group_by("learner").agg(pl.len().cast(pl.Int64)).collect(engine="streaming")
     kept = counts.filter(pl.col("len") >= min_responses)
+    if counts.is_empty():
+        raise VpdmError("No answers are left to train on. Add a log, or shorten `exclude_learners` in vpdm.toml.")
     if kept.is_empty():
-        raise VpdmError(f"No learner has {min_responses} answers. Lower `min_responses` in vpdm.toml.")
-    enough = pl.col("learner").is_in(kept["learner"].implode())
-    log.filter(enough).sink_parquet(folder / "kept.parquet", mkdir=True)
-    log.filter(~enough).sink_parquet(folder / "short.parquet")
+        most = counts.select(pl.max("len")).item()
+        raise VpdmError(
+            f"None of the {len(counts):,} learners has the {min_responses:,} answers that `min_responses` asks for; "
+            f"the most that one has is {most:,}. Add more logs, or set `min_responses = {most}` or less in vpdm.toml."
+        )
+    if len(kept) == len(counts):
+        link(responses, folder / "kept.parquet")
+        sink(log.clear(), folder / "short.parquet")
+    else:
+        enough = pl.col("learner").is_in(kept["learner"].implode())
+        sink(log.filter(enough), folder / "kept.parquet")
+        sink(log.filter(~enough), folder / "short.parquet")
     return FilterSummary(len(counts), len(kept), int(counts["len"].sum()), int(kept["len"].sum()))

@@ -1,10 +1,12 @@
 """Which files are logs, and which travel with one."""
 
+import re
 from pathlib import Path
 
 from ..errors import VpdmError
 
-CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
+PAPERWORK = re.compile(r"(readme|licen[cs]e|notice)(\.(md|txt|rst))?", re.IGNORECASE)
 
 
 def log_files(path: Path) -> list[Path]:
@@ -40,4 +42,4 @@ def _is_key_of_a_log(path: Path) -> bool:
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in CLUTTER
+    return name.startswith((".", "~$")) or name.lower() in CLUTTER or bool(PAPERWORK.fullmatch(name))

@@ -1,23 +1,112 @@
-"""Parsed logs into one table, each answer once."""
+"""Parsed logs into one table, in which an answer that several exports share counts once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from ..storage import read_json
 from .schema import SCHEMA
+from .summary import LogSummary
+from .writing import link, scan, sink
+
+# Rows compared at a time. More are taken in several passes, each over a share of the learners.
+COMPARED_ROWS = 4_000_000
+
+Span = tuple[datetime, datetime]
 
 
 @dataclass
 class MergeSummary:
+    """The three add up to the rows kept from all the logs."""
+
     rows: int
     counted_once: int
     excluded: int
 
 
 def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str]) -> MergeSummary:
-    rows = pl.read_parquet([folder / "rows.parquet" for folder in sorted(set(parsed))], columns=list(SCHEMA))
-    kept = rows.filter(~pl.col("learner").is_in(list(exclude_learners)))
-    kept.write_parquet(out, mkdir=True)
-    return MergeSummary(len(kept), 0, len(rows) - len(kept))
+    summaries = [(LogSummary(**read_json(folder / "log.json")), folder / "rows.parquet") for folder in parsed]
+    total = sum(summary.rows_kept for summary, _ in summaries)
+    by_digest = {summary.digest: (summary, path) for summary, path in summaries}
+    logs = [by_digest[digest] for digest in sorted(by_digest)]
+    if len(logs) == 1 and not exclude_learners and "event" not in logs[0][0].columns:
+        link(logs[0][1], out)
+        return MergeSummary(logs[0][0].rows_kept, total - logs[0][0].rows_kept, 0)
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+        parts, shared = [pl.LazyFrame(schema=SCHEMA)], []
+        for source, ((summary, path), maybe_shared) in enumerate(
+            zip(logs, _maybe_shared([log for log, _ in logs]), strict=True)
+        ):
+            rows = scan(path)
+            if maybe_shared is not None:
+                event = pl.col("event") if "event" in summary.columns else pl.lit(None, pl.String)
+                shared.append(rows.filter(maybe_shared).select(*SCHEMA, event=event, source=pl.lit(source, pl.Int32)))
+                rows = rows.filter(~maybe_shared)
+            parts.append(rows.select(SCHEMA.names()))
+        for index, rows in enumerate(_each_once(pl.concat(shared)) if shared else []):
+            sink(rows, Path(scratch) / f"{index}.parquet")
+            parts.append(scan(Path(scratch) / f"{index}.parquet"))
+        merged = pl.concat(parts)
+        excluded = pl.col("learner").is_in(list(exclude_learners))
+        forgotten = _count(merged.filter(excluded)) if exclude_learners else 0
+        sink(merged.filter(~excluded) if forgotten else merged, out)
+    kept = _count(scan(out))
+    return MergeSummary(kept, total - kept - forgotten, forgotten)
+
+
+def _maybe_shared(logs: list[LogSummary]) -> list[pl.Expr | None]:
+    """For each log, the rows that another may hold too: those within its time span, and untimed ones with an id."""
+    spans = {
+        at: (datetime.fromisoformat(log.first_time), datetime.fromisoformat(log.last_time))
+        for at, log in enumerate(logs)
+        if log.first_time and log.last_time
+    }
+    overlaps: list[list[Span]] = [[] for _ in logs]
+    for one, other in combinations(spans, 2):
+        start, end = max(spans[one][0], spans[other][0]), min(spans[one][1], spans[other][1])
+        if start <= end:
+            overlaps[one].append((start, end))
+            overlaps[other].append((start, end))
+    with_ids = [at for at, log in enumerate(logs) if "event" in log.columns and log.rows_timed < log.rows_kept]
+    time = pl.col("timestamp")
+    tests = [[time.is_between(*span).fill_null(False) for span in _united(spans)] for spans in overlaps]
+    for at in with_ids if len(with_ids) > 1 else []:
+        tests[at].append(time.is_null() & pl.col("event").is_not_null())
+    return [pl.any_horizontal(some) if some else None for some in tests]
+
+
+def _united(spans: list[Span]) -> list[Span]:
+    united: list[Span] = []
+    for start, end in sorted(spans):
+        if united and start <= united[-1][1]:
+            united[-1] = (united[-1][0], max(end, united[-1][1]))
+        else:
+            united.append((start, end))
+    return united
+
+
+def _each_once(rows: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
+    """Like rows count as often as they come in the log that has most of them; rows with different ids are not alike."""
+    answer = SCHEMA.names()
+    counts = rows.group_by("learner").len().sort("learner").collect()
+    shares = counts.group_by(share=pl.col("len").cast(pl.Int64).cum_sum() // COMPARED_ROWS, maintain_order=True)
+    for first, last in shares.agg(first=pl.first("learner"), last=pl.last("learner")).drop("share").iter_rows():
+        some = rows.filter(pl.col("learner").is_between(pl.lit(first), pl.lit(last)))
+        copies = some.group_by(*answer, "event", "source").len().group_by(*answer, "event").agg(pl.max("len"))
+        has_id = pl.col("event").is_not_null()
+        copies = copies.group_by(answer).agg(known=(pl.col("len") * has_id).sum(), bare=(pl.col("len") * ~has_id).sum())
+        repeated = copies.sort("learner", "timestamp", *answer[1:4]).with_columns(
+            copy=pl.int_ranges(pl.max_horizontal("known", "bare"))
+        )
+        yield repeated.explode("copy").select(answer)
+
+
+def _count(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())

@@ -1,41 +1,123 @@
 """One log in, canonical rows out."""
 
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from ..errors import VpdmError
+from ..storage import replacing, write_json
+from .layouts import read_answers, read_questions
 from .options import Columns, LogOptions
-from .schema import DEFAULT_FORMAT, SCHEMA, canonical_word
+from .reading import Reading
+from .schema import SCHEMA, SET_ASIDE
+from .source import Source, naming
 from .summary import LogSummary
+from .writing import write_batches
 
 __all__ = ["LogSummary", "parse_log", "read_log", "read_queries"]
 
 
-def _read(path: Path) -> pl.DataFrame:
-    frame = pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema=False)
-    time = pl.col("timestamp") if "timestamp" in frame else pl.lit(None)
-    if frame.schema.get("timestamp") == pl.String:
-        time = time.str.to_datetime(time_zone="UTC")
-    frame = frame.with_columns(
-        word=canonical_word(pl.col("word")),
-        format=pl.col("format") if "format" in frame else pl.lit(DEFAULT_FORMAT),
-        timestamp=time,
-    )
-    return frame.select(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items() if name in frame)
-
-
 def parse_log(path: Path, folder: Path, *, columns: Columns, options: LogOptions, language: str) -> LogSummary:
-    rows = _read(path)
-    folder.mkdir(parents=True, exist_ok=True)
-    rows.write_parquet(folder / "rows.parquet")
-    schema = pl.Schema({"file": pl.String(), "line": pl.Int64(), "reason": pl.String(), "text": pl.String()})
-    pl.DataFrame(schema=schema).write_parquet(folder / "set_aside.parquet")
-    return LogSummary("long", {name: name for name in SCHEMA}, len(rows), len(rows))
+    """Write rows.parquet, set_aside.parquet and log.json into `folder`, or refuse the file and write none of them."""
+    with (
+        naming(path),
+        replacing(folder / "rows.parquet") as draft,
+        TemporaryDirectory(dir=folder, prefix=".") as scratch,
+    ):
+        source = Source(path, options.encoding)
+        tally = Tally(source, columns, options, language, Path(scratch))
+        write_batches(tally.kept(), draft, tally.schema)
+        with replacing(folder / "set_aside.parquet") as aside:
+            name = path.name.encode(errors="replace").decode()
+            tally.set_aside().select(pl.lit(name).alias("file"), pl.all()).sink_parquet(aside)
+        write_json(folder / "log.json", asdict(tally.summary))
+    return tally.summary
 
 
 def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str) -> pl.DataFrame:
-    return _read(path)
+    """The canonical rows. Rows set aside are reported as a logged warning, since the caller gets no table of them."""
+    with naming(path), TemporaryDirectory() as scratch:
+        tally = Tally(Source(path, options.encoding), columns, options, language, Path(scratch))
+        rows = pl.concat(batch.select(SCHEMA.names()) for batch in tally.kept())
+        if tally.summary.rows_set_aside:
+            logging.getLogger(__name__).warning("%s: %s", path, tally.faults())
+    return rows
 
 
 def read_queries(path: Path, *, columns: Columns, options: LogOptions) -> pl.DataFrame:
-    return _read(path).select("learner", "word", "format", "timestamp")
+    """`learner`, `word`, `format` and `timestamp` of every row, in order."""
+    batches = []
+    with naming(path):
+        for rows, aside in read_questions(Source(path, options.encoding), columns, options).batches:
+            for line, reason, _ in aside.head(1).iter_rows():
+                raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
+            batches.append(rows.select("learner", "word", "format", "timestamp"))
+    return pl.concat(batches)
+
+
+class Tally:
+    """Counts a log's rows as they pass, keeps the bad ones in `scratch`, and at the end may refuse the file."""
+
+    def __init__(self, source: Source, columns: Columns, options: LogOptions, language: str, scratch: Path) -> None:
+        self.source, self.options, self.scratch = source, options, scratch
+        self.state = _state(source.path)
+        self.reading: Reading = read_answers(source, columns, options, language)
+        self.summary = LogSummary(self.reading.layout, self.reading.columns, digest=self.reading.digest or "")
+        self.schema = pl.Schema({**SCHEMA, "event": pl.String()}) if "event" in self.reading.columns else SCHEMA
+        self.parts: list[Path] = []
+
+    def kept(self) -> Iterator[pl.DataFrame]:
+        summary, span = self.summary, []
+        for rows, aside in self.reading.batches:
+            summary.rows_kept += len(rows)
+            summary.rows_set_aside += len(aside)
+            summary.rows_correct += int(rows["correct"].sum())
+            summary.rows_timed += rows["timestamp"].count()
+            span += filter(None, rows.select(first=pl.min("timestamp"), last=pl.max("timestamp")).row(0))
+            if len(aside):
+                self.parts.append(self.scratch / f"{len(self.parts)}.parquet")
+                aside.write_parquet(self.parts[-1])
+            yield rows.match_to_schema(self.schema, missing_columns="insert", extra_columns="ignore")
+        summary.rows_read = summary.rows_kept + summary.rows_set_aside
+        if span:
+            summary.first_time, summary.last_time = min(span).isoformat(), max(span).isoformat()
+        if 0 < summary.rows_timed < summary.rows_kept:
+            self.source.warn(f"{summary.rows_kept - summary.rows_timed:,} rows have no time, and are kept without one.")
+        summary.warnings = self.source.warnings
+        self._judge()
+
+    def set_aside(self) -> pl.LazyFrame:
+        return (
+            pl.scan_parquet(self.parts, glob=False, hive_partitioning=False)
+            if self.parts
+            else pl.LazyFrame(schema=SET_ASIDE)
+        )
+
+    def faults(self) -> str:
+        examples = self.set_aside().head(3).collect().iter_rows()
+        shown = " ".join(f"Line {line:,}: {reason}." for line, reason, _ in examples)
+        return f"{self.summary.rows_set_aside:,} of {self.summary.rows_read:,} rows cannot be read. {shown}"
+
+    def _judge(self) -> None:
+        summary, limit = self.summary, self.options.max_bad_share
+        if _state(self.source.path) != self.state:
+            raise VpdmError("it changed while it was being read. Wait for the export to finish.")
+        if not summary.rows_read:
+            raise VpdmError("it holds no answers. Export it again, or remove it.")
+        if summary.rows_set_aside > limit * summary.rows_read or not summary.rows_kept:
+            faults = self.faults()
+            remedy = "raise `max_bad_share` under [logs] in vpdm.toml to set them aside"
+            if ': the time "' in faults:
+                remedy = "set `timestamp = false` under [columns] in vpdm.toml to do without times"
+            elif 2 * summary.rows_kept < summary.rows_read:
+                remedy = "name the right columns under [columns] in vpdm.toml"
+            raise VpdmError(f"{faults} The limit is {100 * limit:g}%. Mend the rows, or {remedy}.")
+
+
+def _state(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

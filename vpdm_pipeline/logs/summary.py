@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class LogSummary:
-    """Plain JSON values. Counts are of answers, and `rows_read == rows_kept + rows_set_aside`."""
+    """Plain JSON values. `rows_read` is `rows_kept` plus `rows_set_aside`; the times are ISO 8601, in UTC."""
 
     layout: str
     columns: dict[str, str]
@@ -13,3 +13,8 @@ class LogSummary:
     rows_kept: int = 0
     rows_set_aside: int = 0
     warnings: list[str] = field(default_factory=list)
+    rows_correct: int = 0
+    rows_timed: int = 0
+    first_time: str | None = None
+    last_time: str | None = None
+    digest: str = ""

@@ -1,0 +1,89 @@
+"""`vpdm inspect`: how a log is read, without admitting it."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from ..errors import VpdmError
+from ..logs.files import log_files
+from ..logs.merge import MergeSummary, merge_logs
+from ..logs.read import LogSummary, parse_log
+from ..logs.writing import scan
+from ..settings import Settings
+from .output import write_table
+
+SHOWN_FAULTS = 10
+SHOWN_FORMATS = 8
+
+
+def inspect_log(path: Path, settings: Settings, out: Path | None) -> None:
+    """A refused file in a folder does not hide the others, but the command still fails and writes nothing."""
+    files = log_files(path) if path.is_dir() else [path]
+    if not files:
+        raise VpdmError(f"{path} holds no logs. Give a log, or a folder with logs in it.")
+    parsed, refusals = [], []
+    with TemporaryDirectory() as scratch:
+        for index, file in enumerate(files):
+            folder = Path(scratch) / str(index)
+            try:
+                summary = parse_log(
+                    file, folder, columns=settings.columns, options=settings.logs, language=settings.language
+                )
+            except VpdmError as refusal:
+                refusals.append(str(refusal))
+                continue
+            parsed.append(folder)
+            print(file.as_posix().encode(errors="replace").decode())
+            _describe_file(summary, scan(folder / "set_aside.parquet"))
+        if parsed:
+            merged = Path(scratch) / "merged.parquet"
+            merge = merge_logs(parsed, merged, settings.exclude_learners)
+            if len(files) > 1:
+                print(f"Together, {len(parsed):,} of {len(files):,} files")
+            _describe_answers(scan(merged), merge, settings.min_responses)
+        if refusals:
+            raise VpdmError("\n\n".join(refusals))
+        if out:
+            write_table(scan(merged).collect(), out)
+
+
+def _say(label: str, text: str) -> None:
+    print(f"  {label:<15}{text}")
+
+
+def _describe_file(summary: LogSummary, set_aside: pl.LazyFrame) -> None:
+    _say("layout", summary.layout)
+    for index, (role, header) in enumerate(summary.columns.items()):
+        _say("" if index else "columns", f"{role} <- {header}")
+    _say("rows", f"{summary.rows_read:,} read, {summary.rows_kept:,} kept, {summary.rows_set_aside:,} set aside")
+    for line, reason in set_aside.select("line", "reason").head(SHOWN_FAULTS).collect().iter_rows():
+        _say("set aside", f"line {line:,}: {reason}")
+    if summary.rows_set_aside > SHOWN_FAULTS:
+        _say("set aside", f"and {summary.rows_set_aside - SHOWN_FAULTS:,} more")
+    for warning in summary.warnings:
+        _say("warning", warning)
+
+
+def _describe_answers(log: pl.LazyFrame, merge: MergeSummary, min_responses: int) -> None:
+    if merge.counted_once:
+        _say("counted once", f"{merge.counted_once:,} rows that another file holds too")
+    if merge.excluded:
+        _say("excluded", f"{merge.excluded:,} rows of `exclude_learners`")
+    _say("answers", f"{merge.rows:,}")
+    if not merge.rows:
+        return
+    totals = log.select(pl.n_unique("word"), pl.mean("correct"), first=pl.min("timestamp"), last=pl.max("timestamp"))
+    words, correct, first, last = totals.collect().row(0)
+    counts = log.group_by("learner").len().collect()["len"]
+    formats = log.group_by("format").len().sort("len", "format", descending=[True, False]).collect()
+    kept = counts.filter(counts >= min_responses)
+    shown = ", ".join(f"{name} ({count:,})" for name, count in formats.head(SHOWN_FORMATS).iter_rows())
+    _say("learners", f"{len(counts):,}")
+    _say("words", f"{words:,}")
+    _say("formats", shown + (f" and {len(formats) - SHOWN_FORMATS:,} more" if len(formats) > SHOWN_FORMATS else ""))
+    _say("share correct", f"{correct:.1%}")
+    _say("time span", f"{first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC" if first else "no times")
+    _say("after filter", f"{len(kept):,} learners with {min_responses:,} or more answers ({kept.sum():,} answers)")
+    if kept.is_empty():
+        _say("warning", "On its own this leaves nobody to train on. Lower `min_responses` in vpdm.toml, or add logs.")

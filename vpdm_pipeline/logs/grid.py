@@ -1,0 +1,80 @@
+"""What every kind of file is read into: a header, and batches of cells."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from ..errors import VpdmError
+from .limits import MAX_COLUMNS
+
+SAMPLE_ROWS = 5000
+HEADER_ROWS = 50
+
+Row = Sequence[str | None]
+HeaderFinder = Callable[[Sequence[Row]], int]
+
+
+@dataclass
+class Grid:
+    """A batch has the cells, under their positions as names, and what `framed` adds. `batches` can be read again."""
+
+    kind: str
+    header: list[str]
+    batches: Callable[[], Iterator[pl.DataFrame]]
+    sheet: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return cell_names(len(self.header))
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first sound rows as stripped text, null where empty, for telling what the columns are."""
+        for batch in self.batches():
+            rows = batch.filter(pl.col("fault").is_null()).head(SAMPLE_ROWS).select(self.names)
+            rows = rows.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
+            rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
+            rows = rows.filter(self.text() != ",".join(self.header))
+            if len(rows):
+                return rows
+        return pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+
+    def text(self) -> pl.Expr:
+        return pl.concat_str(pl.col(self.names).cast(pl.String).str.strip_chars().fill_null(""), separator=",")
+
+
+def cell_names(width: int) -> list[str]:
+    return [str(position) for position in range(width)]
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise VpdmError(
+            f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}. Export it with one row an answer."
+        )
+
+
+def header_of(row: Iterable[str | None]) -> list[str]:
+    return [(cell or "").strip() for cell in row]
+
+
+def framed(cells: pl.DataFrame, lines: int | pl.Series) -> pl.DataFrame:
+    """Add to sound rows their `line`, and the columns that mark unsound ones.
+
+    `fault` is why a row could not be split into cells, and `text` that row. `width` is the number of cells that a
+    row had. `unended` marks a last line with no line break.
+    """
+    return cells.with_columns(
+        line=pl.int_range(lines, lines + len(cells)) if isinstance(lines, int) else lines.cast(pl.Int64),
+        fault=pl.lit(None, pl.String),
+        text=pl.lit(None, pl.String),
+        width=pl.lit(cells.width, pl.Int64),
+        unended=pl.lit(False),
+    )
+
+
+def split_lines(block: bytes) -> pl.Series:
+    # The line in front keeps Polars from taking the first bytes for those of a compressed file.
+    return pl.read_lines(b"-\n" + block).to_series().slice(1)

@@ -1,0 +1,173 @@
+"""A file as bytes or as lines of UTF-8: unpacked, decoded and held to the limits."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import xxhash
+
+from ..errors import VpdmError
+from .limits import EXPANSION_ALLOWANCE, GB, MAX_BYTES, MAX_EXPANSION, MAX_LINE_BYTES, MAX_WHOLE_BYTES, MB
+
+BLOCK_BYTES = 16 * MB
+HALF_WRITTEN = "It looks half written: wait for the export to finish, or export it again."
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before whatever is wrong with it."""
+    try:
+        yield
+    except VpdmError as error:
+        raise VpdmError(f"{path}: {error}") from None
+    except EOFError:
+        raise VpdmError(f"{path}: the gzip stream ends early. {HALF_WRITTEN}") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise VpdmError(f"{path}: the gzip stream is damaged ({error}). Export or copy it again.") from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        if error.filename != str(path):
+            raise
+        raise VpdmError(f"{path} cannot be opened ({error.strerror}). Check the path and its permissions.") from None
+
+
+@dataclass
+class Source:
+    """`encoding` is for text that is not Unicode. `warnings` gathers what every stage of reading has to say."""
+
+    path: Path
+    encoding: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def chunks(self, size: int | None = None) -> Iterator[bytes]:
+        too_large = f"it holds more than the limit of {MAX_BYTES // GB} GB. Split it into several files."
+        if self.path.stat().st_size > MAX_BYTES:
+            raise VpdmError(too_large)
+        with self.path.open("rb") as stored:
+            stream = gzip.GzipFile(fileobj=stored) if stored.peek(2)[:2] == b"\x1f\x8b" else stored
+            total = excess = position = 0
+            while chunk := stream.read(size or BLOCK_BYTES):
+                total += len(chunk)
+                # Never below zero, so an ordinary start earns no credit for a runaway end.
+                excess = max(0, excess + len(chunk) - MAX_EXPANSION * (stored.tell() - position))
+                position = stored.tell()
+                if total > MAX_BYTES:
+                    raise VpdmError(too_large)
+                if excess > EXPANSION_ALLOWANCE:
+                    raise VpdmError(
+                        f"it unpacks to more than {MAX_EXPANSION} times its size, the limit on decompressed size. "
+                        "If it really is a log, unpack it first."
+                    )
+                yield chunk
+
+    def head(self) -> bytes:
+        return next(self.chunks(4096), b"")
+
+    def digest(self) -> str:
+        """Of the unpacked bytes. Taken first, it also refuses a cut or runaway gzip before any row is parsed."""
+        digest = xxhash.xxh3_128()
+        for chunk in self.chunks(MB):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def whole(self, *, decoded: bool = False) -> bytes:
+        content = io.BytesIO()
+        for chunk in self.utf8() if decoded else self.chunks():
+            content.write(chunk)
+            if content.tell() > MAX_WHOLE_BYTES:
+                raise VpdmError(
+                    f"it must be read whole, and is over the limit of {MAX_WHOLE_BYTES // GB} GB for that. "
+                    "Export it as CSV, JSON Lines or plain Parquet."
+                )
+        return content.getvalue()
+
+    def utf8(self) -> Iterator[bytes]:
+        """The text, with no byte-order mark and with every line break as a line feed."""
+        held = b""
+        for chunk in self._transcoded():
+            if b"\0" in chunk:
+                raise VpdmError(
+                    "it holds zero bytes, so it is either half written or not text. "
+                    "Export it again as CSV, TSV, JSON, Parquet or xlsx."
+                )
+            chunk, held = held + chunk, b""
+            if b"\r" in chunk:
+                body = chunk.rstrip(b"\r")
+                held = chunk[len(body) :][:2]
+                chunk = body.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield chunk if chunk.isascii() else chunk.replace(codecs.BOM_UTF8, b"")
+        if held:
+            yield b"\n"
+
+    def blocks(self) -> Iterator[bytes]:
+        """Runs of whole lines. Only the last can lack its final line feed."""
+        block = b""
+        for chunk in self.utf8():
+            end = block.rfind(b"\n") + 1
+            first_break = chunk.find(b"\n")
+            if len(block) - end + (len(chunk) if first_break < 0 else first_break) > MAX_LINE_BYTES:
+                raise VpdmError(
+                    f"a line is longer than the limit of {MAX_LINE_BYTES // MB} MB. Export it with one row a line."
+                )
+            if end and first_break >= 0:
+                yield block[:end]
+                block = block[end:]
+            block += chunk
+        if block:
+            yield block
+
+    def _transcoded(self) -> Iterator[bytes]:
+        """ASCII reads the same in every encoding but UTF-16, so the choice waits for the first other byte."""
+        decoder, encoding = None, ""
+        for chunk in self.chunks():
+            if decoder is None and chunk.isascii() and b"\0" not in chunk[:2]:
+                yield chunk
+                continue
+            if decoder is None:
+                encoding = self._encoding_of(chunk)
+                decoder = codecs.getincrementaldecoder(encoding)()
+            try:
+                yield decoder.decode(chunk).encode()
+            except UnicodeError as error:
+                at = getattr(error, "start", 0)
+                near = chunk[max(0, at - 30) : at + 10].decode(encoding, "replace")
+                raise VpdmError(
+                    f"its encoding is {encoding}, but not at {near!r}. Save all of it again as UTF-8."
+                ) from None
+        if decoder and decoder.getstate()[0]:
+            raise VpdmError(f"it ends in the middle of a character. {HALF_WRITTEN}")
+
+    def _encoding_of(self, chunk: bytes) -> str:
+        if chunk.startswith(UTF16_MARKS):
+            return "utf-16"
+        if b"\0" in chunk[:2]:
+            return "utf-16-le" if chunk[0] else "utf-16-be"
+        # The patterns of UTF-8 do not arise by chance, and the library judges the rest best without the ASCII.
+        found = re.search(rb"[\x80-\xff]", chunk)
+        start = chunk.rfind(b"\n", 0, found.start()) + 1 if found else 0
+        lines = [line for line in chunk[start : start + MB].splitlines() if not line.isascii()][:2000]
+        if not lines or "\ufffd" not in codecs.utf_8_decode(lines[0] + b"\n"[: len(lines) - 1], "replace")[0]:
+            return "utf-8"
+        if self.encoding:
+            return self.encoding
+        from charset_normalizer import from_bytes
+
+        sample = b"\n".join(lines[:-1] if len(chunk) - start > MB and len(lines) > 1 else lines)
+        match = from_bytes(sample, cp_isolation=["cp932", "cp1252"], threshold=1.0, preemptive_behaviour=False).best()
+        if match is None:
+            raise VpdmError("it is not text in UTF-8, UTF-16, CP932 or Windows-1252. Save it again as UTF-8.")
+        self.warn(
+            f"The text is not UTF-8 and was read as {match.encoding}, as in {str(match).splitlines()[0][:60]!r}. "
+            "If that looks wrong, set `encoding` under [logs]."
+        )
+        return match.encoding
