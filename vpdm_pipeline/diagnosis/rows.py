@@ -22,6 +22,8 @@ TASK_FIELDS = {
 
 
 def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
+    if len(table) == 1 and "word" in table and isinstance(table["word"].iloc[0], list | np.ndarray):
+        table = _from_columns(table.iloc[0].to_dict())
     if task == "predict":
         return _predict(vpdm, table)
     if task not in TASK_FIELDS:
@@ -40,6 +42,17 @@ def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
     # As objects, so that a field which one row lacks stays null rather than becoming NaN, which JSON has not.
     frame = pd.DataFrame(replies, dtype=object)
     return frame.where(frame.notna(), None)
+
+
+def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
+    """MLflow hands over `{"word": [...], ...}` as one row of lists."""
+    rows = len(columns["word"])
+    for field, value in columns.items():
+        is_column = field in ("learner", *ANSWER_FIELDS) and isinstance(value, list | np.ndarray)
+        if is_column and len(value) != rows:
+            raise RequestError(f"`{field}` has {len(value)} values and `word` has {rows}. Give one for each row.")
+        columns[field] = list(value) if is_column else [value] * rows
+    return pd.DataFrame(columns)
 
 
 def _predict(vpdm: "Vpdm", table: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The registered model's code. MLflow runs this file as a script, so its imports are absolute."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from vpdm_pipeline.errors import VpdmError
 
 class ServedVpdm(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.vpdm = load_bundle(Path(context.artifacts["bundle"]))
+        bundle = Path(context.artifacts["bundle"])
+        stamp = bundle.with_name("version.json")
+        self.vpdm = load_bundle(bundle, str(json.loads(stamp.read_bytes())["version"]) if stamp.exists() else None)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:

@@ -145,12 +145,19 @@ class Registry:
         created = self._client.create_model_version(
             NAME, f"{run.artifact_uri}/model", run.run_id, tags, description=description
         )
+        if not decision.promoted:
+            self._stamp(Version.of(created))
         self.finish_promotion()
         return self.get(int(created.version))
+
+    def _stamp(self, version: Version) -> None:
+        """Tell the packaged model its number, which is known only once it is registered."""
+        self._client.log_dict(version.run_id, {"version": version.number}, "model/artifacts/version.json")
 
     def finish_promotion(self) -> None:
         for version in self.versions()[:1]:
             if version.tags.get("promotion") == "pending":
+                self._stamp(version)
                 self._crown(version)
                 self._client.delete_model_version_tag(NAME, str(version.number), "promotion")
 

@@ -1,0 +1,99 @@
+import contextlib
+import io
+import logging
+import shutil
+import sys
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from vpdm_pipeline.cli.main import main
+from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.home.store import Store
+from vpdm_pipeline.registry.tracking import Tracking
+from vpdm_pipeline.registry.versions import Registry
+from vpdm_pipeline.simulation.cohort import simulate
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+class Site:
+    """A home, and the real command run on it in this process, which saves importing everything for each call."""
+
+    def __init__(self, root):
+        self.root, self.home = root, Home(root)
+        root.mkdir(exist_ok=True)
+
+    def configure(self, *lines):
+        self.home.settings_file.write_text("\n".join(lines), encoding="utf-8")
+
+    def vpdm(self, *arguments):
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            patch.object(sys, "argv", ["vpdm", *map(str, arguments), "--home", str(self.root)]),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        logging.getLogger("vpdm").handlers.clear()
+        return Result(ended.value.code, out.getvalue(), err.getvalue())
+
+    def ok(self, *arguments):
+        result = self.vpdm(*arguments)
+        assert result.status == 0, result.err
+        return result
+
+    def last(self, asset):
+        return Store(self.home).latest(asset)
+
+    def built(self):
+        stored = (self.last(folder.name) for folder in self.home.store.iterdir())
+        return {each.asset for each in stored if each and each.state == "built"} - {"run_status"}
+
+    @property
+    def registry(self):
+        return Registry(self.home)
+
+    def mlflow_runs(self):
+        tracking = Tracking(self.home)
+        return tracking.client.search_runs([tracking.experiment_id])
+
+    def copy(self, root):
+        return Site(shutil.copytree(self.root, root))
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    return simulate(learners=80, words=120, answers=14_000, days=14, seed=1)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, cohort):
+    """Every model, trained once on simulated answers. Tests that change a home take `site`, a copy."""
+    site = Site(tmp_path_factory.mktemp("trained"))
+    rng = np.random.default_rng(0)
+    vectors = [f"{word} " + " ".join(map(str, rng.normal(size=8))) for word in cohort.words]
+    (site.root / "words.vec").write_text("\n".join([f"{len(vectors)} 8", *vectors]), encoding="utf-8")
+    site.configure('vectors = "words.vec"')
+    log = tmp_path_factory.mktemp("exports") / "first.csv"
+    cohort.write(log)
+    site.first_run = site.ok("run", log)
+    return site
+
+
+@pytest.fixture
+def site(trained, tmp_path):
+    return trained.copy(tmp_path / "a home é")
+
+
+@pytest.fixture
+def empty_site(tmp_path):
+    return Site(tmp_path / "home")

@@ -1,0 +1,44 @@
+import dagster as dg
+import polars as pl
+
+from vpdm_assets.build import build_definitions
+from vpdm_pipeline.models.catalog import MODELS
+from vpdm_pipeline.registry.tracking import Tracking
+
+
+def test_every_model_is_on_the_leaderboard_and_beats_the_baseline(trained, tmp_path):
+    trained.ok("export", "leaderboard", "--out", tmp_path / "board.parquet")
+    board = pl.read_parquet(tmp_path / "board.parquet")
+    assert board.columns[:5] == ["model", "acc", "auc", "mae", "rmse"]
+    auc = dict(board.select("model", "auc").iter_rows())
+    assert set(auc) == {*MODELS, "item_mean"}
+    assert all(auc[name] > auc["item_mean"] for name in ("irt", "vpdm_word", "vpdm_lang_skill", "lexical_irt"))
+    assert board.select(pl.col("auc").is_between("auc_low", "auc_high").all()).item()
+    assert all(name in trained.first_run.out for name in auc)
+
+
+def test_the_champion_is_the_best_contender_on_validation(trained):
+    losses = {name: trained.last(name).facts["validation_log_loss"] for name in MODELS if MODELS[name].contender}
+    assert trained.registry.champion().model == min(losses, key=losses.get)
+
+
+def test_a_training_is_linked_both_ways_with_its_materialisation(trained):
+    with dg.DagsterInstance.from_config(str(trained.root / "dagster")) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("vpdm_word"))
+    materialisation, client = event.asset_materialization, Tracking(trained.home).client
+    run = client.get_run(materialisation.metadata["mlflow_run_id"].value)
+    assert run.data.tags["dagster.run_id"] == event.run_id
+    assert run.data.params["data_fingerprint"] == trained.last("split").digest
+    assert run.data.metrics["auc"] == materialisation.metadata["auc"].value
+    assert len(client.get_metric_history(run.info.run_id, "validation_loss")) > 1
+    assert materialisation.tags["dagster/data_version"] == trained.last("vpdm_word").fingerprint
+
+
+def test_the_graph_is_described_and_its_lineage_is_true(trained):
+    definitions = build_definitions(trained.home)
+    dg.Definitions.validate_loadable(definitions)
+    graph = definitions.resolve_asset_graph()
+    assert all(node.description for node in graph.asset_nodes)
+    assert {key.path[0] for key in graph.get(dg.AssetKey("semantic_q")).child_keys} == {"vpdm_semantic"}
+    assert {key.path[0] for key in graph.get(dg.AssetKey("irt")).parent_keys} == {"split", "training_settings"}
+    assert all(graph.get(dg.AssetKey(name)).pools == {"gpu"} for name in MODELS)

@@ -1,0 +1,58 @@
+"""Whole runs on the inputs that users bring."""
+
+import io
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+from vpdm_pipeline.dataset.split import Dataset, Part
+
+
+def test_bnc_beside_coca_with_real_fasttext_vectors(site, real_data):
+    shutil.copy(real_data / "corpora" / "lemma.al", site.home.corpora)
+    words = ["the", "be", "active", "actual", "actor"]
+    made_up = {"rank": range(1, 6), "lemma": words, "PoS": "n", "freq": [9000, 7000, 500, 300, 100], "perMil": 1.0}
+    pl.DataFrame(made_up).write_csv(site.home.corpora / "wordFrequency.csv")
+    vectors = real_data / "fasttext" / "cc.en.300.sample.vec.gz"
+    site.configure(f"vectors = '{vectors}'", 'models = ["vpdm_semantic", "vocab_size", "lexical_irt"]')
+    site.ok("run")
+    ranks = site.last("frequency_ranks").facts
+    assert (len(ranks["sources"]), ranks["unit"], ranks["printable"]) == (2, "lemmas", False)
+    assert 0 < site.last("word_vectors").facts["covered"] < 120
+
+
+def test_nations_lists_with_a_fasttext_model(site, real_data, cohort):
+    import fasttext
+
+    (site.root / "text.txt").write_text((" ".join(cohort.words) + "\n") * 20)
+    model = fasttext.train_unsupervised(str(site.root / "text.txt"), dim=8, bucket=1000, thread=1, verbose=0)
+    model.save_model(str(site.root / "own.bin"))
+    lists = real_data / "corpora" / "nation_range"
+    site.configure('vectors = "own.bin"', f"corpora = ['{lists}']", 'models = ["vpdm_semantic", "lexical_irt"]')
+    site.ok("run")
+    assert site.last("word_vectors").facts["covered"] == 120
+    [diagnosis] = json.loads(site.ok("diagnose", "sim-00001", "--model", "lexical_irt", "--json").out)
+    assert diagnosis["vocabulary_size"]["unit"] == "word families"
+
+
+def test_an_experts_q_matrix_on_a_wide_table(empty_site, real_data):
+    q_matrix = real_data / "ecpe" / "q_matrix.csv"
+    empty_site.configure(
+        f"q_matrix = '{q_matrix}'", "min_responses = 1", 'models = ["dina"]', "training.priors = false"
+    )
+    empty_site.ok("run", real_data / "ecpe" / "responses.csv")
+    assert empty_site.last("dina").facts["log_likelihood"] == pytest.approx(-42841.61, abs=0.5)
+    table = pl.read_csv(io.StringIO(empty_site.ok("export", "proficiency").out))
+    assert set(table["concept"]) == {"morphosyntactic", "cohesive", "lexical"}
+
+
+def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
+    held_out = cohort.log().sort("timestamp")[-2000:]
+    held_out.with_columns(correct=1 - pl.col("correct")).write_csv(site.home.logs / "test.csv")
+    site.configure('test_logs = ["logs/test.csv"]', 'models = ["irt"]', "min_responses = 1")
+    site.ok("run")
+    dataset = Dataset.load(site.last("split").folder)
+    assert (len(dataset.rows), dataset.count(Part.TEST)) == (12_000, 2000)
+    assert site.last("irt").facts["auc"] < 0.4, "inverted test rows pass no check, and teach nothing"

@@ -1,0 +1,80 @@
+"""Seven nights of simulated logs, one after another on one home."""
+
+import json
+
+import numpy as np
+import polars as pl
+
+from vpdm_pipeline.dataset.split import Dataset, Part
+from vpdm_pipeline.evaluation.gate import fair_rows
+
+KEYS = ["learner", "word", "format", "timestamp"]
+
+
+def answers(dataset, *parts):
+    return pl.concat(dataset.log(part).select(pl.col(KEYS).cast(pl.String)) for part in parts)
+
+
+def test_seven_nights(site, cohort, tmp_path, webhook):
+    site.configure('vectors = "words.vec"', 'models = ["irt", "lexical_irt"]', "keep_versions = 1", webhook.setting)
+    site.ok("logs", "--remove", "first.csv")
+    for registered in site.registry.versions():
+        site.registry._client.delete_model_version("vpdm", str(registered.number))
+    (site.root / "screening.json").unlink()
+
+    log = cohort.log().sort("timestamp")
+    late = log["learner"].min()
+    old_hands = log.filter(pl.col("learner") != late)
+    cuts = [int(old_hands.height * share) for share in (0, 0.5, 0.62, 0.74, 0.86, 1)]
+    days = [old_hands[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    days[1] = pl.concat([days[1], log.filter(pl.col("learner") == late).head(5)])
+    inverted = days[3].with_columns(correct=1 - pl.col("correct"))
+    nights = [days[0], days[1], None, days[2], inverted, days[3], days[4]]
+
+    champions, seen_by, gates = [], {}, 0
+    for number, day in enumerate(nights, start=1):
+        before = site.registry.champion()
+        incumbent = before and site.registry.incumbent(before)
+        files = [] if day is None else [tmp_path / f"night-{number}.csv"]
+        for file in files:
+            day.write_csv(file)
+        result = site.vpdm("run", *files)
+        champion, dataset = site.registry.champion(), Dataset.load(site.last("split").folder)
+        champions.append(champion.number)
+
+        if day is None or day is inverted:
+            assert champion == before
+            assert not site.built() & {"irt", "lexical_irt", "split"}
+        else:
+            seen_by[champion.number] = answers(dataset, Part.TRAIN, Part.VALIDATION)
+        if day is inverted:
+            assert result.status == 1
+            assert "the labels look inverted" in result.err
+            assert [event["event"] for event in webhook.events] == ["log_held"]
+            assert "held" in site.ok("logs").out
+            continue
+        assert result.status == 0, result.err
+        if before and champion != before:
+            # By the answers' own fields, not by the hashes that the gate uses.
+            judged = answers(dataset, Part.TEST)[fair_rows(dataset, incumbent.trained_on)]
+            assert judged.height == champion.figures["rows"] > 0
+            for side in (before, champion):
+                assert judged.join(seen_by[side.number], on=KEYS, how="semi").is_empty()
+            gates += 1
+        if number in (1, 2):
+            [diagnosis] = json.loads(site.ok("diagnose", late, "--json").out)
+            assert diagnosis["answers"] == (0 if number == 1 else 5)
+
+    assert np.diff(champions).tolist() == [1, 0, 1, 0, 1, 1]
+    assert gates == 4
+    assert "night-5.csv is held back" in result.err, "and it blocked no later night"
+    assert [version.number for version in site.registry.versions()] == [champions[-1], champions[-2]]
+    assert len(list(site.root.glob("mlflow/artifacts/*/artifacts/gate"))) == 3, "two kept, and the one deleted by hand"
+    assert len(list(site.home.store.glob("lexical_irt/*/"))) == 2
+    assert len(list(site.home.logs.iterdir())) == 6
+
+    site.ok("rollback")
+    assert site.registry.champion().number == champions[-2]
+    assert "rolled back" in site.ok("run").err
+    assert site.registry.champion().number == champions[-2]
+    assert site.registry.versions()[0].number == champions[-1]
