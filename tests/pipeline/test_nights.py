@@ -1,6 +1,7 @@
 """Seven nights of simulated logs, one after another on one home."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def test_seven_nights(site, cohort, tmp_path, webhook):
     late = log["learner"].min()
     old_hands = log.filter(pl.col("learner") != late)
     cuts = [int(old_hands.height * share) for share in (0, 0.5, 0.62, 0.74, 0.86, 1)]
-    days = [old_hands[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    days = [old_hands[start:end] for start, end in pairwise(cuts)]
     days[1] = pl.concat([days[1], log.filter(pl.col("learner") == late).head(5)])
     inverted = days[3].with_columns(correct=1 - pl.col("correct"))
     nights = [days[0], days[1], None, days[2], inverted, days[3], days[4]]

@@ -91,7 +91,7 @@ def test_answers_may_come_as_rows_and_requests_may_be_mixed(post, trained, cohor
     rows = [{"learner": known}, *({"learner": "new", **answer} for answer in answers)]
     assert post("diagnose", rows) == (200, vpdm.diagnose(known) + vpdm.diagnose("new", answers))
     query = {"learner": "new", "word": "cat", "format": "F1"}
-    status, replies = post("predict", [query | {"answers": answers}] * 2)
+    _, replies = post("predict", [query | {"answers": answers}] * 2)
     assert [row["probability"] for row in replies] == [vpdm.predict([query], answers)["probability"].item()] * 2
 
 
