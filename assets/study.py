@@ -68,7 +68,8 @@ def study_page(context: dg.OpExecutionContext, home: HomeResource, design: Study
 @dg.job(name=STUDY)
 def study() -> None:
     """The experiments of Ma et al. 2023 on the home's data. It resumes where it was stopped."""
-    done = []
-    for name in EXPERIMENTS:
-        done = [_experiment(name)(*done)]
-    study_page(*done)
+    first, *others = map(_experiment, EXPERIMENTS)
+    done = first()
+    for experiment in others:  # in turn, since they share fits
+        done = experiment(done)
+    study_page(done)

@@ -94,7 +94,8 @@ def _statistics(rows: Rows, n_words: int, n_formats: int) -> pl.DataFrame:
         learner, item = np.divmod(keys[starts] >> 1, size)
         gain = outcome - means[item]
         strength = (np.bincount(learner, gain)[learner] - gain) / (np.bincount(learner)[learner] - 1 + _PRIOR_ANSWERS)
-        terms = (None, outcome, strength, strength**2, strength * outcome, strength > 0, (strength > 0) * outcome)
+        above = strength > np.median(strength)
+        terms = (None, outcome, strength, strength**2, strength * outcome, above, above * outcome)
         sums += [np.bincount(item, term, size) for term in terms]
     count = sums[0]
     with np.errstate(invalid="ignore", divide="ignore"):

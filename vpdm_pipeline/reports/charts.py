@@ -31,7 +31,7 @@ def intervals(
 @chart
 def dots(names: Sequence[str], series: Mapping[str, Sequence[Estimate]], label: str) -> Axes:
     """Several estimates on each name's line."""
-    axes = rows_canvas(names)
+    axes = rows_canvas(names, 0.13 * max(len(series), 2))
     for i, (name, estimates) in enumerate(series.items()):
         value, low, high = np.array(estimates, dtype=float).T
         height = np.arange(len(names)) + 0.2 * (i - (len(series) - 1) / 2)
@@ -47,7 +47,7 @@ def lines(x: Sequence[float], series: Mapping[str, Sequence[Estimate]], labels: 
     axes = canvas()
     for i, (name, estimates) in enumerate(series.items()):
         value, low, high = np.array(estimates, dtype=float).T
-        axes.fill_between(x, low, high, color=SERIES[i], alpha=0.13, linewidth=0)
+        axes.fill_between(x, low, high, color=SERIES[i], alpha=0.08, linewidth=0)
         axes.plot(x, value, marker=MARKERS[i], color=SERIES[i], markersize=4, label=name)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     legend(axes)

@@ -73,9 +73,9 @@ def canvas(height: float = 2.7, polar: bool = False) -> Axes:
     return Figure((WIDTH, height), layout="constrained").add_subplot(polar=polar)
 
 
-def rows_canvas(names: Sequence[str]) -> Axes:
+def rows_canvas(names: Sequence[str], line: float = 0.22) -> Axes:
     """A line for each name, the first at the top."""
-    axes = canvas(1.0 + 0.22 * max(len(names), 3))
+    axes = canvas(1.0 + line * max(len(names), 3))
     axes.set_yticks(range(len(names)), [shortened(name) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)

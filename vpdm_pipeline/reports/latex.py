@@ -1,6 +1,6 @@
 """Tables for a paper, in LaTeX's booktabs style."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _ESCAPES = str.maketrans(
     {
@@ -22,8 +22,13 @@ def escaped(text: str) -> str:
     return " ".join(text.split()).translate(_ESCAPES)
 
 
-def table(caption: str, headers: Sequence[str], rows: Sequence[Sequence[str]], alignment: str) -> str:
-    header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in (headers, *rows))
+def table(caption: str, headers: Sequence[str], rows: Sequence[Sequence[tuple[str, str]]], alignment: str) -> str:
+    """An entry is a text and its interval, which goes beneath it in small type."""
+    body = []
+    for row in rows:
+        body.append(_line(escaped(text) for text, _ in row))
+        if any(interval for _, interval in row):
+            body.append(_line(interval and rf"{{\scriptsize {escaped(interval)}}}" for _, interval in row))
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}",
@@ -31,7 +36,7 @@ def table(caption: str, headers: Sequence[str], rows: Sequence[Sequence[str]], a
         rf"\caption{{{escaped(caption)}}}",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        header,
+        _line(map(escaped, headers)),
         r"\midrule",
         *body,
         r"\bottomrule",
@@ -39,3 +44,7 @@ def table(caption: str, headers: Sequence[str], rows: Sequence[Sequence[str]], a
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _line(entries: Iterable[str]) -> str:
+    return " & ".join(entries) + r" \\"

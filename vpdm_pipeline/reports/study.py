@@ -12,7 +12,7 @@ from ..home.store import Facts
 from ..spreadsheets import write_csv
 from ..storage import replacing
 from . import charts, latex
-from .pages import counted, render
+from .pages import render
 from .study_layout import Layout, Row, layouts, sweep_name
 
 _AUC = ("auc", "auc_low", "auc_high")
@@ -47,10 +47,9 @@ def _write(path: Path, text: str) -> None:
 
 
 def _as_latex(layout: Layout, about: Facts) -> str:
-    caption = f"{layout.caption}. Means of {counted(about['seeds'], 'seed')}, with 95% intervals."
-    rows = [[f"{text} ({interval})" if interval else text for text, interval in row] for row in layout.rows]
+    caption = f"{layout.caption}. Seeds: {about['seeds']}; 95% intervals in small type."
     alignment = ("l" * layout.text_columns).ljust(len(layout.headers), "r")
-    return latex.table(caption + " Simulated data." * about["simulated"], layout.headers, rows, alignment)
+    return latex.table(caption + " Simulated data." * about["simulated"], layout.headers, layout.rows, alignment)
 
 
 def _charts(tables: Mapping[str, pl.DataFrame]) -> dict[str, Any]:

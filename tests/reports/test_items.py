@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from vpdm_pipeline.dataset import encoding
+from vpdm_pipeline.dataset.split import Dataset, Part
+from vpdm_pipeline.dataset.vocabulary import Vocabulary
+from vpdm_pipeline.evaluation import breakdown
+from vpdm_pipeline.evaluation.items import EASIER, HARDER, NO_SEPARATION, items_to_check
+from vpdm_pipeline.models.protocol import Rows
+from vpdm_pipeline.reports import charts
+
+WORDS = [f"w{number:02}" for number in range(60)]
+RANKS = np.geomspace(10, 10_000, len(WORDS)).round()
+
+
+def cohort(learners=500, slopes=(), shifts=()):
+    rng = np.random.default_rng(0)
+    slope, ease = np.ones(len(WORDS)), 3 - 0.5 * np.log(RANKS) + rng.uniform(-0.3, 0.3, len(WORDS))
+    for word, value in slopes:
+        slope[word] = value
+    for word, value in shifts:
+        ease[word] += value
+    learner, word = np.indices((learners, len(WORDS)), dtype=np.int32).reshape(2, -1)
+    correct = rng.random(len(word)) < expit(slope[word] * rng.normal(size=learners)[learner] + ease[word])
+    rows = Rows(learner, word, np.zeros(len(word), np.int16), correct.astype(np.int8))
+    part = rng.choice(list(Part), len(word)).astype(np.int8)
+    return Dataset([f"u{i}" for i in range(learners)], Vocabulary(WORDS, ["F1"]), rows, part, "random")
+
+
+@pytest.mark.parametrize("block", [1_000, 500_000])
+def test_it_finds_the_planted_faults_and_no_others(block, monkeypatch):
+    monkeypatch.setattr(encoding, "BLOCK_ROWS", block)
+    items, judged = items_to_check(cohort(slopes=[(20, 0), (30, -1)], shifts=[(10, -2.5), (50, 2.5)]), RANKS)
+    assert judged == len(WORDS)
+    assert items.select("word", "finding").rows() == [
+        ("w30", NO_SEPARATION),
+        ("w20", NO_SEPARATION),
+        ("w10", HARDER),
+        ("w50", EASIER),
+    ]
+    assert items[0, "share_weaker"] > items[0, "share_stronger"] + 0.2
+    assert items[2, "predicted_share"] > items[2, "share_correct"] + 0.3
+
+
+def test_sound_items_and_those_that_few_answered_are_left_alone():
+    assert items_to_check(cohort(), RANKS)[0].is_empty()
+    items, judged = items_to_check(cohort(learners=20, slopes=[(30, -3)]), RANKS)
+    assert items.is_empty() and judged == 0
+
+
+def test_a_sample_holds_whole_learners_and_keeps_its_places(monkeypatch):
+    monkeypatch.setattr(breakdown, "MOST_ROWS", 1_000)
+    dataset = cohort()
+    sample, test = breakdown.Sample.of(dataset), dataset.only(Part.TEST)
+    assert 500 < len(sample.rows) < 1_100
+    np.testing.assert_array_equal(sample.places, np.flatnonzero(np.isin(test.learner, sample.rows.learner)))
+    np.testing.assert_array_equal(sample.rows.word, test.word[sample.places])
+
+
+def test_a_chart_of_learners_does_not_grow_with_their_number():
+    sizes = np.random.default_rng(0).lognormal(8, 0.5, 100_000).round()
+    assert len(charts.histogram(sizes, "size")) < 1.5 * len(charts.histogram(sizes[:100], "size")) < 50_000
