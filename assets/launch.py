@@ -50,8 +50,8 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
     rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
     try:
         with minding_space(home), _instance(home, settings) as instance, turn(home, instance), ownership(home) as tags:
-            for observation in changed_sources(home, instance):
-                instance.report_runless_asset_event(observation)
+            for change in changed_sources(home, instance):
+                instance.report_runless_asset_event(change)
             with dg.execute_job(rebuildable, instance, {**QUIET, **config}, tags) as result:
                 outcome = _outcome(result)
     except NoRoomForEvents:

@@ -1,4 +1,4 @@
-"""What users change from outside. Observing a new version of one marks all below it as out of date."""
+"""What users change from outside. A new version of one marks what reads it as out of date."""
 
 import dagster as dg
 
@@ -18,11 +18,12 @@ training_settings = dg.AssetSpec(
 )
 
 
-def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetObservation]:
+def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetMaterialization]:
+    """Not observations: Dagster ignores those of an external asset when it works out what is stale."""
     changed = []
     for name, version in source_versions(home, home.settings()).items():
-        records = instance.fetch_observations(dg.AssetKey(name), limit=1).records
-        last = records[0].asset_observation if records else None
+        records = instance.fetch_materializations(dg.AssetKey(name), limit=1).records
+        last = records[0].asset_materialization if records else None
         if last is None or last.tags.get(VERSION_TAG) != version:
-            changed.append(dg.AssetObservation(name, tags={VERSION_TAG: version}))
+            changed.append(dg.AssetMaterialization(name, tags={VERSION_TAG: version}))
     return changed

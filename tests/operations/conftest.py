@@ -99,8 +99,8 @@ class Ui:
     def materialise_all(self):
         """Returns the run's status once it has ended."""
         where = 'repositoryLocationName: "vpdm_assets.definitions", repositoryName: "__repository__"'
-        launch = 'launchRun(executionParams: {selector: {%s, jobName: "nightly"}})'
-        launched = self.ask("mutation { %s { ... on LaunchRunSuccess { run { runId } } } }" % (launch % where))  # noqa: UP031
+        launch = f'launchRun(executionParams: {{selector: {{{where}, jobName: "nightly"}}}})'
+        launched = self.ask("mutation {" + launch + "{ ... on LaunchRunSuccess { run { runId } } } }")
         run_id = launched["launchRun"]["run"]["runId"]
         return wait_for(lambda: [run["status"] for run in self.ended_runs() if run["runId"] == run_id], "a run", 1)[0]
 
