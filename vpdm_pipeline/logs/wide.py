@@ -59,7 +59,10 @@ def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
     texts = [
         name
         for name in others.among
-        if name not in ids and others.header(name) and others.values(name).str.contains(r"^\D").any()
+        if name not in ids
+        and others.header(name)
+        and int(name) < int(words[-1])
+        and 2 * others.values(name).str.contains(r"^\D").sum() > len(grid.sample)
     ]
     outcome = any(Mapping(grid, columns, others.warn, words).candidates(role) for role in ("correct", "wrong"))
     one_row_each = not any(map(others.repeats, ids or texts[:1]))
