@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,7 +72,8 @@ class Tally:
         self.parts: list[Path] = []
 
     def kept(self) -> Iterator[pl.DataFrame]:
-        summary, span = self.summary, []
+        summary = self.summary
+        span: list[datetime] = []
         for rows, aside in self.reading.batches:
             summary.rows_kept += len(rows)
             summary.rows_set_aside += len(aside)
