@@ -56,8 +56,9 @@ def step_formats(
     surprise: np.ndarray,
     trend: np.ndarray,
     word_variance: float,
+    rate: float,
 ) -> FormatStep:
-    """`surprise` is each item's observed ease less the expected, and `weight` its precision."""
+    """`surprise` is an item's observed ease less the expected, `weight` its precision; `rate` shortens the step."""
     n_formats, n_own, n_trend = len(weight), len(_OWN), trend.shape[1]
     n = n_own * n_formats + n_trend
     per_logit = sums.per_logit
@@ -88,7 +89,7 @@ def step_formats(
     root = np.sqrt(np.maximum(spectrum, 0) + 1)
     right = axes.T @ (gram[:n, n] * width - (value - centre) / width) / root
     bounds = np.maximum(low - value, -longest) / width, np.minimum(high - value, longest) / width
-    step = width * lsq_linear(root[:, None] * axes.T, right, bounds, method="bvls").x
+    step = rate * width * lsq_linear(root[:, None] * axes.T, right, bounds, method="bvls").x
 
     value, step = (each[:-n_trend].reshape(n_formats, n_own) for each in (np.clip(value + step, low, high), step))
     return FormatStep(

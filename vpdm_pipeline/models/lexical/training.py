@@ -68,13 +68,17 @@ class Training:
         return self._items(), Learners(mean, covariance, history), curve
 
     def _passes(self, blocks: list[Block], passes: int) -> Curve:
-        curve, change = Curve(), np.inf
+        curve, change, rate, last = Curve(), np.inf, 1.0, np.zeros_like(self._current.ease)
         while len(curve.train) < passes and change > TOLERANCE:
             sums, before = self._gather(blocks), self._current.ease
             curve.train.append(float(sums.loss / sums.answers.sum()))
-            self._update_items(sums)
+            self._update_items(sums, rate)
             self._update_population(sums)
-            change = np.sqrt(np.average((self._current.ease - before) ** 2, weights=sums.by_item[LOGIT]))
+            moved, information = self._current.ease - before, sums.by_item[LOGIT]
+            change = np.sqrt(np.average(moved**2, weights=information))
+            # Steepness multiplies ease, so full steps in both can swing back and forth for ever.
+            swings = np.average(moved * last, weights=information) < -0.5 * change**2
+            rate, last = rate / 2 if swings else min(1.2 * rate, 1.0), moved
         curve.converged = bool(change < 10 * TOLERANCE)
         return curve
 
@@ -92,14 +96,14 @@ class Training:
             block.step(self._current, self._mean[block.learners], self._covariance[block.learners], sums)
         return sums
 
-    def _update_items(self, sums: Sums) -> None:
+    def _update_items(self, sums: Sums, rate: float) -> None:
         """An item's answers act as one Gaussian observation, `target`, of its word's ease plus its own residual."""
         current, information = self._current, sums.by_item[LOGIT]
         weight = information / (1 + information * self._item_variance)
         target = current.ease + sums.per_logit[ERROR] - current.formats.ease[:, None]
         trend, word_variance = np.asarray(self.ridge.groups["trend"]), self.ridge.variances["residual"]
         step = step_formats(
-            current.formats, self._skills.reference, sums, weight, target - self._expected, trend, word_variance
+            current.formats, self._skills.reference, sums, weight, target - self._expected, trend, word_variance, rate
         )
         current.formats, self._floor_variance = step.formats, step.floor_variance
         target -= step.explained
