@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -156,7 +156,8 @@ class Source:
         found = re.search(rb"[\x80-\xff]", chunk)
         start = chunk.rfind(b"\n", 0, found.start()) + 1 if found else 0
         lines = [line for line in chunk[start : start + MB].splitlines() if not line.isascii()][:2000]
-        if not lines or "\ufffd" not in codecs.utf_8_decode(lines[0] + b"\n"[: len(lines) - 1], "replace")[0]:
+        with suppress(UnicodeDecodeError):
+            codecs.utf_8_decode(b"\n".join(lines[:2]).partition(b"\n")[0] + b"\n" * (len(lines) > 1))
             return "utf-8"
         if self.encoding:
             return self.encoding
