@@ -14,6 +14,7 @@ from .metrics import Resampler, auc, interval
 
 MOST_ROWS = 400_000
 MOST_FORMATS = 12
+FEWEST_OF_EACH_OUTCOME = 10  # with fewer, an AUC is noise
 BAND_ENDS = (100, 500, 1_000, 2_000, 5_000, 10_000)
 
 Groups = dict[str, np.ndarray]
@@ -56,8 +57,10 @@ def breakdown(rows: Rows, groups: Groups, chances: Mapping[str, np.ndarray], lea
     results = []
     for name, chosen in groups.items():
         correct, chance = rows.correct[chosen], chances[lead][chosen]
-        low, high = interval(Resampler(rows.learner[chosen]).aucs(correct, chance))
-        aucs = {model: auc(correct, values[chosen]) for model, values in chances.items()}
+        low, high, aucs = np.nan, np.nan, dict.fromkeys(chances, np.nan)
+        if np.bincount(correct, minlength=2).min() >= FEWEST_OF_EACH_OUTCOME:
+            low, high = interval(Resampler(rows.learner[chosen]).aucs(correct, chance))
+            aucs = {model: auc(correct, values[chosen]) for model, values in chances.items()}
         shares = {"share_correct": float(correct.mean()), "predicted": float(chance.mean())}
         results.append({"name": name, "rows": len(correct), "auc": aucs, "low": low, "high": high, **shares})
     return results

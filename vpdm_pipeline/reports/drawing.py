@@ -77,7 +77,8 @@ def rows_canvas(names: Sequence[str], line: float = 0.22) -> Axes:
     """A line for each name, the first at the top."""
     axes = canvas(1.0 + line * max(len(names), 3))
     axes.set_yticks(range(len(names)), [shortened(name) for name in names])
-    axes.set_ylim(len(names) - 0.4, -0.6)
+    margin = 0.6 + max(3 - len(names), 0) / 2
+    axes.set_ylim(len(names) - 1 + margin, -margin)
     axes.grid(axis="y", visible=False)
     axes.locator_params(axis="x", nbins=4)
     return axes

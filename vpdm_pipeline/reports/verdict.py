@@ -36,7 +36,7 @@ def _of_the_run(night: Night) -> Iterator[str]:
     champion, logs = night["champion"], night["screened_logs"]
     if champion["champion_version"] != champion["challenger_version"]:
         yield (
-            f"The figures below are of the newest models, not of the champion, which was trained on "
+            f"This page's figures are of the newest models, not of the champion, which was trained on "
             f"{champion['champion_since'][:10]} and has not seen the answers since."
         )
     failed = {name: stored.facts["error"] for name, stored in night.assets.items() if stored.state == "failed"}
