@@ -115,7 +115,13 @@ def test_every_way_of_writing_answers_gives_the_same_diagnosis(vpdm):
     clean = [{"learner": "7", "word": "river", "format": "F2", "correct": 1, "timestamp": LATER}]
     clean.append(clean[0] | {"word": "anchor", "correct": 0})
     untidy = [
-        {"learner": 7, "word": " ＲＩＶＥＲ", "format": "F2 ", "correct": True, "timestamp": LATER.timestamp() * 1000},
+        {
+            "learner": 7,
+            "word": " ＲＩＶＥＲ",
+            "format": "F2 ",
+            "correct": True,
+            "timestamp": LATER.timestamp() * 1000 + 0.5,
+        },
         {"learner": 7.0, "word": "Anchor", "format": "F2", "correct": "FALSE", "timestamp": "2024-06-01T09:00+09:00"},
     ]
     expected = vpdm.diagnose(answers=clean)

@@ -1,5 +1,6 @@
 """The fields of a request, checked and made canonical. Every refusal names its field."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -14,6 +15,7 @@ from ..logs.schema import DEFAULT_FORMAT, SCHEMA, canonical_word
 Table = Any
 
 _OUTCOMES = {"1": 1, "0": 0, "true": 1, "false": 0}
+_UNIX_TIME = re.compile(r"(?!(19|20)\d{6}$)-?\d+(\.\d*)?(e\+?\d+)?")  # 20240531 is a date
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -123,7 +125,7 @@ def _as_text(label: str, value: Any) -> str | None:
 
 
 def _text(label: str, cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+    if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = _series(label, cells.to_list())
     return cells.cast(pl.String).str.strip_chars().replace("", None)
 
@@ -156,11 +158,9 @@ def _times(label: str, cells: pl.Series) -> pl.Series:
 
 def _microseconds(label: str, text: str) -> int:
     try:
-        try:
-            time = datetime.fromisoformat(text) if not text.isdigit() or len(text) == 8 else None
-        except ValueError:
-            time = None
-        if time is None:
+        if not _UNIX_TIME.fullmatch(text):
+            time = datetime.fromisoformat(text)
+        else:
             number = float(text)
             # Seconds this large would lie beyond the year 5000, so they are milliseconds, or smaller still.
             unit = next((unit for unit in (1, 1e3, 1e6) if abs(number) < 1e11 * unit), 1e9)

@@ -31,6 +31,10 @@ class _Weights:
 
 
 class VocabSize(Model):
+    _features: np.ndarray  # centred
+    _intercept: float
+    _losses: list[float]
+
     def fit(self, inputs: Inputs, train: Rows, validation: Rows) -> Curve:
         assert inputs.words is not None
         counts = self._read(inputs, train)

@@ -1,7 +1,7 @@
 """A word's ease from its features: ridge regression, with a prior width learnt for each group of features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ VECTOR_DIMENSIONS = 96
 PROBES = 3
 FIRST_VARIANCES = {"trend": 1.0, "counts": 0.02, "ngrams": 0.1, "subwords": 0.03, "vectors": 0.1, "residual": 0.3}
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Ridge:
         self.groups = groups
         self.variances = {name: (variances or FIRST_VARIANCES)[name] for name in [*groups, "residual"]}
         # Most hashed columns are empty.
-        self._compact = {name: x[:, np.unique(x.indices)] if sparse.issparse(x) else x for name, x in groups.items()}
+        self._compact = {
+            name: x if isinstance(x, np.ndarray) else x[:, np.unique(x.indices)] for name, x in groups.items()
+        }
         self._transposed = {name: x.T for name, x in self._compact.items()}
         n_words = len(groups["trend"])
         self._probes = np.random.default_rng(seed).choice([-1.0, 1.0], size=(n_words, PROBES))
@@ -92,7 +94,8 @@ class Ridge:
         return {name: self._solved_with[name] * (x.T @ self._dual) for name, x in self.groups.items()}
 
     def _kernel(self, dual: np.ndarray) -> np.ndarray:
-        return sum(x @ (self.variances[name] * (self._transposed[name] @ dual)) for name, x in self._compact.items())
+        parts = (x @ (self.variances[name] * (self._transposed[name] @ dual)) for name, x in self._compact.items())
+        return sum(parts, np.zeros_like(dual))
 
     def _solve(self, right: np.ndarray, root: np.ndarray) -> None:
         """Solve (I + root K root) x = right, with the dense features' part inverted exactly as a preconditioner."""

@@ -55,7 +55,7 @@ class Training:
             self._passes(sample, passes)
             self._mean[:] = 0
             self._settle(blocks, 2)
-            passes = FULL_PASSES
+            passes = max(passes // 4, FULL_PASSES)
         self._settle(blocks, 1)
         curve = self._passes(blocks, passes)
         self._settle(blocks, 2)
@@ -134,7 +134,7 @@ class Training:
         pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
         answered = np.flatnonzero(curvature[:, 0, 0] > 0)
         chosen = answered[:: len(answered) // 3_000 + 1]
-        for _ in range(3):  # EM is slow for a weakly measured contrast, and these rounds read no answers
+        for _ in range(10):  # EM is slow for a weakly measured contrast, and these rounds read no answers
             covariance = np.linalg.inv(curvature[chosen] + np.linalg.inv(current.prior))
             mean = (covariance @ pull[chosen, :, None])[..., 0]
             current.prior = (mean.T @ mean + covariance.sum(axis=0) + self._first_prior) / (len(chosen) + 1)
