@@ -8,10 +8,11 @@ import polars as pl
 from ..errors import VpdmError
 from ..logs.files import log_files
 from ..logs.merge import MergeSummary, merge_logs
-from ..logs.read import LogSummary, parse_log
+from ..logs.read import parse_log
+from ..logs.summary import LogSummary
 from ..logs.writing import scan
 from ..settings import Settings
-from .output import write_table
+from .output import check_destination, write_table
 
 SHOWN_FAULTS = 10
 SHOWN_FORMATS = 8
@@ -19,6 +20,7 @@ SHOWN_FORMATS = 8
 
 def inspect_log(path: Path, settings: Settings, out: Path | None) -> None:
     """A refused file in a folder does not hide the others, but the command still fails and writes nothing."""
+    check_destination(out)
     files = log_files(path) if path.is_dir() else [path]
     if not files:
         raise VpdmError(f"{path} holds no logs. Give a log, or a folder with logs in it.")

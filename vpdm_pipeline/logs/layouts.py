@@ -36,18 +36,20 @@ OTHER_KINDS = {
 }
 
 
-def read_answers(source: Source, columns: Columns, options: LogOptions, language: str) -> Reading:
+def read_answers(source: Source, columns: Columns, options: LogOptions, language: str, *, personal: bool) -> Reading:
+    """A `personal` log needs no column for the learner, and no rows under its header."""
     digest = source.digest()
     if _is_text(source) and SLAM_START.match(_start(source)):
         return read_slam(source, digest)
 
     def read(grid: Grid, warn: Warn) -> Reading:
+        _check_rows(grid, required=not personal)
         if is_traces(grid):
             reading = read_traces(grid, language, warn)
         elif is_wide(grid, columns, options):
             reading = read_wide(grid, columns, options, warn)
         else:
-            reading = read_long(grid, columns, options, warn)
+            reading = read_long(grid, columns, options, warn, personal=personal)
         reading.layout += f", {grid.kind}"
         reading.digest = reading.digest or digest
         return reading
@@ -56,9 +58,12 @@ def read_answers(source: Source, columns: Columns, options: LogOptions, language
 
 
 def read_questions(source: Source, columns: Columns, options: LogOptions) -> Reading:
-    return _read_sheets(
-        source, columns, options, lambda grid, warn: read_long(grid, columns, options, warn, outcomes=False)
-    )
+    def read(grid: Grid, warn: Warn) -> Reading:
+        _check_rows(grid, required=True)
+        return read_long(grid, columns, options, warn, outcomes=False)
+
+    source.digest()  # refuses a runaway gzip before any of it is held
+    return _read_sheets(source, columns, options, read)
 
 
 def _is_text(source: Source) -> bool:
@@ -88,12 +93,13 @@ def _read_sheets(
     """The file's one table. Of a workbook, the sheets in the settings, or else the only one that is a log."""
     grids = _open(source, columns)
     chosen = [grid for grid in grids if grid.sheet in options.sheets]
+    if chosen and (absent := sorted(set(options.sheets) - {grid.sheet for grid in grids})):
+        source.warn(f"`sheets` names {listed(absent)}, but this workbook has no such sheet.")
     readings: dict[str, Reading] = {}
     refusals = []
     for grid in chosen or grids:
         warnings: list[str] = []
         try:
-            _check_filled(grid)
             readings[grid.sheet or ""] = read(grid, source.warn if len(grids) == 1 else warnings.append)
             source.warnings += warnings
         except VpdmError as error:
@@ -113,18 +119,20 @@ def _read_sheets(
     first, *others = readings.values()
     if others:
         batches = chain.from_iterable(_of_sheet(name, reading.batches) for name, reading in readings.items())
-        return Reading(first.layout, first.columns, batches, "".join(str(each.digest) for each in readings.values()))
+        found = {role: header for each in readings.values() for role, header in each.columns.items()} | first.columns
+        return Reading(first.layout, found, batches, "".join(str(each.digest) for each in readings.values()))
     return first
 
 
-def _check_filled(grid: Grid) -> None:
+def _check_rows(grid: Grid, *, required: bool) -> None:
     if grid.sample.is_empty():
         for batch in grid.batches():
             for line, fault in batch.drop_nulls("fault").select("line", "fault").head(1).iter_rows():
                 raise VpdmError(
                     f"no row fits the header, {listed(grid.header)}. Line {line:,}: {fault}. Mend the export."
                 )
-        raise VpdmError(f"it has no rows under its header, {listed(grid.header)}, so it is empty. {HALF_WRITTEN}")
+        if required:
+            raise VpdmError(f"it has no rows under its header, {listed(grid.header)}, so it is empty. {HALF_WRITTEN}")
 
 
 def _of_sheet(name: str, batches: Batches) -> Batches:

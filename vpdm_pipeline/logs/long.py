@@ -6,7 +6,7 @@ import polars as pl
 
 from .cells import are_absent, as_text, parse_formats, parse_learners, parse_outcomes, parse_words
 from .grid import Grid
-from .mapping import Mapping, Warn
+from .mapping import Mapping, Warn, listed
 from .options import Columns, DateOrder, LogOptions
 from .reading import (
     LOST_VALUE,
@@ -25,10 +25,13 @@ from .times import TIME, find_date_order, parse_times
 NOT_A_TIME = "is not a date, a Unix time or an Excel date"
 
 
-def read_long(grid: Grid, columns: Columns, options: LogOptions, warn: Warn, *, outcomes: bool = True) -> Reading:
+def read_long(
+    grid: Grid, columns: Columns, options: LogOptions, warn: Warn, *, outcomes: bool = True, personal: bool = False
+) -> Reading:
+    """Queries have no `outcomes`. A `personal` log may be one person's, with no column for the learner."""
     mapping = Mapping(grid, columns, warn)
     mapping.take_settings(list(Columns.model_fields) if outcomes else ["learner", "word", "format", "timestamp"])
-    mapping.require_learner()
+    mapping.find_learner(required=not personal)
     mapping.require("word")
     if outcomes:
         mapping.require_outcome()
@@ -36,6 +39,9 @@ def read_long(grid: Grid, columns: Columns, options: LogOptions, warn: Warn, *, 
     mapping.allow_timestamp()
     if outcomes:
         mapping.allow_event()
+    unused = [mapping.header(name) for name in grid.names if name not in mapping.found.values()]
+    if "learner" not in mapping.found and columns.learner is not False and any(unused):
+        warn(f"Read as one person's answers. If one of {listed(unused)} names learners, set `learner` under [columns].")
     return Reading("long", mapping.headers(), Rows(mapping, options).batches())
 
 

@@ -37,7 +37,8 @@ class Mapping:
                 if len(matches) > 1:
                     raise VpdmError(f"two columns are called {wanted!r}. Rename or remove one.")
                 if not matches:
-                    self.warn(f"[columns] has {role} = {quoted(wanted)}, but this file has no such column.")
+                    if not named(self.grid, "correct" if role == "wrong" else role):
+                        self.warn(f"[columns] has {role} = {quoted(wanted)}, but this file has no such column.")
                 elif matches[0] in self.found.values():
                     raise VpdmError(f"[columns] gives the column {wanted!r} two roles. Keep one.")
                 else:
@@ -54,9 +55,13 @@ class Mapping:
         if role not in self.found:
             self._settle([(role, name) for name in self.candidates(role, fits)], role)
 
-    def require_learner(self) -> None:
-        # In a long log a bare `id` is the learner only if it repeats; otherwise it numbers the rows.
-        self.require("learner", lambda name: self.among[name] != "id" or self.repeats(name))
+    def find_learner(self, *, required: bool) -> None:
+        def fits(name: str) -> bool:
+            # In a long log a bare `id` is the learner only if it repeats; otherwise it numbers the rows.
+            return self.among[name] != "id" or self.repeats(name)
+
+        if required or self.candidates("learner", fits):
+            self.require("learner", fits)
 
     def require_outcome(self) -> None:
         if "correct" in self.found and "wrong" in self.found:

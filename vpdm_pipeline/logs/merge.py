@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,8 @@ from .writing import link, scan, sink
 
 # Rows compared at a time. More are taken in several passes, each over a share of the learners.
 COMPARED_ROWS = 4_000_000
+# A spreadsheet drops the seconds of a time. Further apart, one id is that of an export that numbers its rows afresh.
+SAME_EVENT = timedelta(minutes=1)
 
 Span = tuple[datetime, datetime]
 
@@ -62,9 +64,9 @@ def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str
 
 
 def _maybe_shared(logs: list[LogSummary]) -> list[pl.Expr | None]:
-    """For each log, the rows that another may hold too: those within its time span, and untimed ones with an id."""
+    """For each log, the rows that another may hold too: those within its time span, and those that an id may match."""
     spans = {
-        at: (datetime.fromisoformat(log.first_time), datetime.fromisoformat(log.last_time))
+        at: (datetime.fromisoformat(log.first_time) - SAME_EVENT, datetime.fromisoformat(log.last_time) + SAME_EVENT)
         for at, log in enumerate(logs)
         if log.first_time and log.last_time
     }
@@ -74,11 +76,12 @@ def _maybe_shared(logs: list[LogSummary]) -> list[pl.Expr | None]:
         if start <= end:
             overlaps[one].append((start, end))
             overlaps[other].append((start, end))
-    with_ids = [at for at, log in enumerate(logs) if "event" in log.columns and log.rows_timed < log.rows_kept]
+    with_ids = [at for at, log in enumerate(logs) if "event" in log.columns]
     time = pl.col("timestamp")
     tests = [[time.is_between(*span).fill_null(False) for span in _united(spans)] for spans in overlaps]
-    for at in with_ids if len(with_ids) > 1 else []:
-        tests[at].append(time.is_null() & pl.col("event").is_not_null())
+    if len(with_ids) > 1 and any(logs[at].rows_timed < logs[at].rows_kept for at in with_ids):
+        for at in with_ids:
+            tests[at].append(pl.col("event").is_not_null())
     return [pl.any_horizontal(some) if some else None for some in tests]
 
 
@@ -94,13 +97,16 @@ def _united(spans: list[Span]) -> list[Span]:
 
 def _each_once(rows: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
     """Like rows count as often as they come in the log that has most of them; rows with different ids are not alike."""
-    answer = SCHEMA.names()
+    answer, time, has_id = SCHEMA.names(), pl.col("timestamp"), pl.col("event").is_not_null()
+    latest = time.max().over("event", "learner", "word", "format", "correct")
+    event_time = pl.when(has_id & (time.is_null() | (latest - time < SAME_EVENT))).then(latest).otherwise(time)
+    any_ids = _count(rows.filter(has_id).head(1))
     counts = rows.group_by("learner").len().sort("learner").collect()
     shares = counts.group_by(share=pl.col("len").cast(pl.Int64).cum_sum() // COMPARED_ROWS, maintain_order=True)
     for first, last in shares.agg(first=pl.first("learner"), last=pl.last("learner")).drop("share").iter_rows():
         some = rows.filter(pl.col("learner").is_between(pl.lit(first), pl.lit(last)))
+        some = some.with_columns(timestamp=event_time) if any_ids else some
         copies = some.group_by(*answer, "event", "source").len().group_by(*answer, "event").agg(pl.max("len"))
-        has_id = pl.col("event").is_not_null()
         copies = copies.group_by(answer).agg(known=(pl.col("len") * has_id).sum(), bare=(pl.col("len") * ~has_id).sum())
         repeated = copies.sort("learner", "timestamp", *answer[1:4]).with_columns(
             copy=pl.int_ranges(pl.max_horizontal("known", "bare"))

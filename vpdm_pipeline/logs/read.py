@@ -13,13 +13,10 @@ from ..errors import VpdmError
 from ..storage import replacing, write_json
 from .layouts import read_answers, read_questions
 from .options import Columns, LogOptions
-from .reading import Reading
 from .schema import SCHEMA, SET_ASIDE
 from .source import Source, naming
 from .summary import LogSummary
 from .writing import write_batches
-
-__all__ = ["LogSummary", "parse_log", "read_log", "read_queries"]
 
 
 def parse_log(path: Path, folder: Path, *, columns: Columns, options: LogOptions, language: str) -> LogSummary:
@@ -40,33 +37,53 @@ def parse_log(path: Path, folder: Path, *, columns: Columns, options: LogOptions
 
 
 def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str) -> pl.DataFrame:
-    """The canonical rows. Rows set aside are reported as a logged warning, since the caller gets no table of them."""
+    """The canonical rows of answers to diagnose: `learner` is null where no column has it, and there may be no rows.
+
+    Warnings and rows set aside are logged, since the caller gets no table of them.
+    """
+    source = Source(path, options.encoding)
     with naming(path), TemporaryDirectory() as scratch:
-        tally = Tally(Source(path, options.encoding), columns, options, language, Path(scratch))
-        rows = pl.concat(batch.select(SCHEMA.names()) for batch in tally.kept())
+        tally = Tally(source, columns, options, language, Path(scratch), personal=True)
+        rows = pl.concat([SCHEMA.to_frame(), *(batch.select(SCHEMA.names()) for batch in tally.kept())])
         if tally.summary.rows_set_aside:
-            logging.getLogger(__name__).warning("%s: %s", path, tally.faults())
+            source.warn(tally.faults())
+    _log_warnings(source)
     return rows
 
 
 def read_queries(path: Path, *, columns: Columns, options: LogOptions) -> pl.DataFrame:
     """`learner`, `word`, `format` and `timestamp` of every row, in order."""
-    batches = []
+    source, batches = Source(path, options.encoding), []
     with naming(path):
-        for rows, aside in read_questions(Source(path, options.encoding), columns, options).batches:
+        for rows, aside in read_questions(source, columns, options).batches:
             for line, reason, _ in aside.head(1).iter_rows():
                 raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
             batches.append(rows.select("learner", "word", "format", "timestamp"))
+    _log_warnings(source)
     return pl.concat(batches)
+
+
+def _log_warnings(source: Source) -> None:
+    for warning in source.warnings:
+        logging.getLogger(__name__).warning("%s: %s", source.path, warning)
 
 
 class Tally:
     """Counts a log's rows as they pass, keeps the bad ones in `scratch`, and at the end may refuse the file."""
 
-    def __init__(self, source: Source, columns: Columns, options: LogOptions, language: str, scratch: Path) -> None:
-        self.source, self.options, self.scratch = source, options, scratch
+    def __init__(
+        self,
+        source: Source,
+        columns: Columns,
+        options: LogOptions,
+        language: str,
+        scratch: Path,
+        *,
+        personal: bool = False,
+    ) -> None:
+        self.source, self.options, self.scratch, self.personal = source, options, scratch, personal
         self.state = _state(source.path)
-        self.reading: Reading = read_answers(source, columns, options, language)
+        self.reading = read_answers(source, columns, options, language, personal=personal)
         self.summary = LogSummary(self.reading.layout, self.reading.columns, digest=self.reading.digest or "")
         self.schema = pl.Schema({**SCHEMA, "event": pl.String()}) if "event" in self.reading.columns else SCHEMA
         self.parts: list[Path] = []
@@ -108,9 +125,9 @@ class Tally:
         summary, limit = self.summary, self.options.max_bad_share
         if _state(self.source.path) != self.state:
             raise VpdmError("it changed while it was being read. Wait for the export to finish.")
-        if not summary.rows_read:
+        if not summary.rows_read and not self.personal:
             raise VpdmError("it holds no answers. Export it again, or remove it.")
-        if summary.rows_set_aside > limit * summary.rows_read or not summary.rows_kept:
+        if summary.rows_set_aside > limit * summary.rows_read or summary.rows_set_aside == summary.rows_read > 0:
             faults = self.faults()
             remedy = "raise `max_bad_share` under [logs] in vpdm.toml to set them aside"
             if ': the time "' in faults:

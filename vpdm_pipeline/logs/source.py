@@ -3,21 +3,20 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import xxhash
 
 from ..errors import VpdmError
+from .encoding import find_encoding, foreign_lines
 from .limits import EXPANSION_ALLOWANCE, GB, MAX_BYTES, MAX_EXPANSION, MAX_LINE_BYTES, MAX_WHOLE_BYTES, MB
 
 BLOCK_BYTES = 16 * MB
 HALF_WRITTEN = "It looks half written: wait for the export to finish, or export it again."
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @contextmanager
@@ -134,7 +133,13 @@ class Source:
                 yield chunk
                 continue
             if decoder is None:
-                encoding = self._encoding_of(chunk)
+                encoding = find_encoding(chunk, self.encoding)
+                if not encoding.startswith("utf") and not self.encoding:
+                    example = foreign_lines(chunk)[0].decode(encoding, "replace").strip()[:60]
+                    self.warn(
+                        f"The text is not UTF-8 and was read as {encoding}, as in {example!r}. "
+                        "If that looks wrong, set `encoding` under [logs]."
+                    )
                 decoder = codecs.getincrementaldecoder(encoding)()
             try:
                 yield decoder.decode(chunk).encode()
@@ -145,30 +150,4 @@ class Source:
                     f"its encoding is {encoding}, but not at {near!r}. Save all of it again as UTF-8."
                 ) from None
         if decoder and decoder.getstate()[0]:
-            raise VpdmError(f"it ends in the middle of a character. {HALF_WRITTEN}")
-
-    def _encoding_of(self, chunk: bytes) -> str:
-        if chunk.startswith(UTF16_MARKS):
-            return "utf-16"
-        if b"\0" in chunk[:2]:
-            return "utf-16-le" if chunk[0] else "utf-16-be"
-        # The patterns of UTF-8 do not arise by chance, and the library judges the rest best without the ASCII.
-        found = re.search(rb"[\x80-\xff]", chunk)
-        start = chunk.rfind(b"\n", 0, found.start()) + 1 if found else 0
-        lines = [line for line in chunk[start : start + MB].splitlines() if not line.isascii()][:2000]
-        with suppress(UnicodeDecodeError):
-            codecs.utf_8_decode(b"\n".join(lines[:2]).partition(b"\n")[0] + b"\n" * (len(lines) > 1))
-            return "utf-8"
-        if self.encoding:
-            return self.encoding
-        from charset_normalizer import from_bytes
-
-        sample = b"\n".join(lines[:-1] if len(chunk) - start > MB and len(lines) > 1 else lines)
-        match = from_bytes(sample, cp_isolation=["cp932", "cp1252"], threshold=1.0, preemptive_behaviour=False).best()
-        if match is None:
-            raise VpdmError("it is not text in UTF-8, UTF-16, CP932 or Windows-1252. Save it again as UTF-8.")
-        self.warn(
-            f"The text is not UTF-8 and was read as {match.encoding}, as in {str(match).splitlines()[0][:60]!r}. "
-            "If that looks wrong, set `encoding` under [logs]."
-        )
-        return match.encoding
+            raise VpdmError(f"it ends in the middle of a character, if it is {encoding}. {HALF_WRITTEN}")

@@ -55,6 +55,11 @@ def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
         return False
     if len(answered) >= SURELY_WIDE:
         return True
+    flags = Mapping(grid, columns, others.warn, words)
+    outcome = any(flags.candidates(role) for role in ("correct", "wrong"))
+    # The few words of a short long log can all be such as `right` and `no`.
+    if outcome and flags.candidates("word", lambda name: flags.values(name).str.contains(r"^\D").any()):
+        return False
     ids = (named(grid, columns.learner) if columns.learner else []) or others.candidates("learner")
     texts = [
         name
@@ -64,7 +69,6 @@ def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
         and int(name) < int(words[-1])
         and 2 * others.values(name).str.contains(r"^\D").sum() > len(grid.sample)
     ]
-    outcome = any(Mapping(grid, columns, others.warn, words).candidates(role) for role in ("correct", "wrong"))
     one_row_each = not any(map(others.repeats, ids or texts[:1]))
     return one_row_each and not (outcome and texts) if texts or outcome else True
 

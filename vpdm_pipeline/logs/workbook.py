@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
+from typing import IO
 
 import polars as pl
 
 from ..errors import VpdmError
 from .grid import HEADER_ROWS, Grid, HeaderFinder, cell_names, framed, header_of
-from .limits import GB, MAX_SHEET_CELLS, MAX_WHOLE_BYTES
+from .limits import GB, MAX_SHEET_CELLS, MAX_WHOLE_BYTES, MB
 from .source import HALF_WRITTEN, Source
 
 MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -59,11 +60,19 @@ def _check_size(content: bytes) -> None:
             raise VpdmError(f"it unpacks to more than the limit of {MAX_WHOLE_BYTES // GB} GB. Export it as CSV.")
         for name in archive.namelist():
             with archive.open(name) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                if width * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise VpdmError(
-                        f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, over the limit of "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete any stray cells, or export it as CSV."
-                    )
+                column, row = _far_corner(part)
+            if row * sum((letter - 64) * 26**place for place, letter in enumerate(reversed(column))) > MAX_SHEET_CELLS:
+                raise VpdmError(
+                    f"a sheet reaches to cell {column.decode()}{row}, over the limit of {MAX_SHEET_CELLS:,} cells. "
+                    "Delete any stray cells, or export it as CSV."
+                )
+
+
+def _far_corner(part: IO[bytes]) -> tuple[bytes, int]:
+    """Of the cells that hold something, to the nearest 26 columns. A sheet's stated size counts formatted ones too."""
+    columns, row = {b"A"}, 0
+    while xml := part.read(4 * MB):
+        columns.update(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
+        if last := re.match(rb'(?s).*c r="[A-Z]+(\d{1,9})"[^>/]*>', xml):
+            row = max(row, int(last[1]))
+    return max(columns, key=lambda letters: (len(letters), letters)), row
