@@ -1,16 +1,20 @@
 """A run on Dagster's Celery executor. This module needs the `cluster` extra."""
 
 import time
+import uuid
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
-from celery import Celery
+from celery import Celery, states
 from dagster._core.execution.retries import RetryMode
-from dagster_celery.executor import CeleryExecutor
+from dagster_celery.core_execution_loop import core_celery_execution_loop
+from dagster_celery.executor import CeleryExecutor, _submit_task
 from dagster_celery.make_app import make_app
 from kombu.exceptions import OperationalError
+from redis import RedisError
 
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.home.digests import code_version
@@ -26,6 +30,34 @@ CODE_TAG = ".vpdm/code"
 warnings.filterwarnings("ignore", message="Task name 'execute_plan'")  # Dagster declares it anew for each step
 
 
+class _Submitted:
+    """A step in the queue. Celery alone would wait for ever for one that Redis lost in a restart."""
+
+    def __init__(self, app: Celery, *step: Any) -> None:
+        self._app, self._redis, self._witness = app, app.backend.client, f"vpdm-submitted-{uuid.uuid4()}"
+        self._redis.set(self._witness, 1, ex=30 * 86_400)
+        self._task = _submit_task(app, *step).id
+        self._state: dict[str, Any] = {}
+
+    def get(self) -> list[str]:
+        if self._state["status"] != states.SUCCESS:
+            raise self._state["result"]
+        return list(self._state["result"])
+
+    def revoke(self) -> None:
+        self._app.control.revoke(self._task)
+
+    def ready(self) -> bool:
+        with suppress(RedisError):
+            self._state = self._app.backend.get_task_meta(self._task)
+            if self._state["status"] in states.READY_STATES:
+                self._redis.delete(self._witness)
+                return True
+            if self._redis.exists(self._witness):
+                return False
+        raise VpdmError("Redis stopped during the run. Once it is up, run again: what was finished is reused.")
+
+
 class ClusterExecutor(CeleryExecutor):
     def __init__(self, home: Home, cluster: Cluster) -> None:
         lease = cluster.worker_timeout
@@ -34,7 +66,6 @@ class ClusterExecutor(CeleryExecutor):
             "task_acks_late": True,
             "task_reject_on_worker_lost": True,
             "worker_deduplicate_successful_tasks": True,
-            "result_backend_always_retry": True,
             "broker_connection_max_retries": None,
             "broker_transport_options": {
                 "max_retries": 3,
@@ -55,7 +86,7 @@ class ClusterExecutor(CeleryExecutor):
         with sole_run(self._home, instance, run_id):
             instance.add_run_tags(run_id, {CODE_TAG: code_version()})
             progress.info("Running on the cluster's workers: %s", ", ".join(self._await_workers()))
-            yield from super().execute(plan_context, execution_plan)
+            yield from core_celery_execution_loop(plan_context, execution_plan, _Submitted)
 
     def workers(self) -> dict[str, set[str]]:
         """The queues of each worker that answers."""

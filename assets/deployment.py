@@ -60,7 +60,7 @@ def instance_config(settings: Settings) -> dict[str, Any]:
 def dagster_home(home: Home, settings: Settings) -> Path:
     """`DAGSTER_HOME` as it is, where that is set. Else the home's own instance, made on first use."""
     if settings.cluster.database:
-        _connect(settings.cluster.database)
+        connect(settings.cluster.database)
     folder = home.root / "dagster"
     given = Path(os.environ.get("DAGSTER_HOME") or folder).expanduser().resolve()
     if given != folder:
@@ -80,7 +80,7 @@ def dagster_home(home: Home, settings: Settings) -> Path:
         return draft.rename(folder)
 
 
-def _connect(database: str) -> None:
+def connect(database: str) -> None:
     """Make the database known to this process and its children, once it has answered."""
     require_cluster_extra()
     import psycopg2

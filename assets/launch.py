@@ -15,7 +15,7 @@ from vpdm_pipeline.steps.alerts import alert
 
 from .automation import NIGHTLY, failure_message, run_failure_message
 from .build import job_of_home
-from .deployment import dagster_home
+from .deployment import connect, dagster_home
 from .event_log import NoRoomForEvents, OpenEventLog
 from .ownership import ownership, turn
 from .sources import changed_sources
@@ -56,6 +56,10 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
                 outcome = _outcome(result)
     except NoRoomForEvents:
         raise DiskFullError(home) from None
+    except Exception:
+        if settings.cluster.database:
+            connect(settings.cluster.database)  # says so if PostgreSQL has gone
+        raise
     if outcome.errors and is_full(home, Exception(*outcome.errors)):
         raise DiskFullError(home)
     return outcome

@@ -6,6 +6,7 @@ A live run holds a lock named in its tags. A run whose lock is free has no proce
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import dagster as dg
 from filelock import Timeout
@@ -16,7 +17,8 @@ from vpdm_pipeline.steps.run import progress
 
 HOME_TAG = ".vpdm/home"
 OWNER_TAG = ".vpdm/owner"
-UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+HISTORY_KEPT = 200  # runs, of about a megabyte each
 
 
 @contextmanager
@@ -40,6 +42,7 @@ def turn(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
     try:
         sweep(home)
         _close_dead_runs(home, instance)
+        _prune_history(home, instance)
         yield
     finally:
         lock.release()
@@ -55,8 +58,10 @@ def sole_run(home: Home, instance: dg.DagsterInstance, run_id: str) -> Iterator[
 
 def _close_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
     events = instance.event_log_storage
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={HOME_TAG: str(home.root)})):
-        if not _is_alive(home, run.tags[OWNER_TAG]):
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
+        # A home that was moved or restored has runs under its old path.
+        ours = OWNER_TAG in run.tags and (_is_embedded(home, instance) or run.tags[HOME_TAG] == str(home.root))
+        if ours and not _is_alive(home, run.tags[OWNER_TAG]):
             instance.report_run_failed(run, "The run's process was killed. The next run takes up its work.")
     for path in (home.root / "locks").glob("owner-*.lock"):
         if not _is_alive(home, path.stem):
@@ -66,6 +71,19 @@ def _close_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
         holder = instance.get_run_by_id(run_id)
         if holder is None or holder.is_finished:
             events.free_concurrency_slots_for_run(run_id)
+
+
+def _prune_history(home: Home, instance: dg.DagsterInstance) -> None:
+    if _is_embedded(home, instance):
+        for run_id in instance.get_run_ids()[HISTORY_KEPT:]:
+            instance.delete_run(run_id)
+            for emptied in (home.root / "dagster" / "history" / "runs").glob(f"{run_id}.db*"):
+                emptied.unlink()
+
+
+def _is_embedded(home: Home, instance: dg.DagsterInstance) -> bool:
+    """An instance that DAGSTER_HOME names may have other people's runs."""
+    return Path(instance.root_directory) == home.root / "dagster"
 
 
 def _is_alive(home: Home, owner: str) -> bool:

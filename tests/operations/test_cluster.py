@@ -137,7 +137,7 @@ def test_every_model_from_the_ui_with_a_slow_training_and_a_lost_one(nights, clu
 
 
 @pytest.mark.soak
-def test_a_training_that_kills_every_worker_fails_the_run_and_a_restart_keeps_the_champion(nights, cluster):
+def test_a_run_fails_rather_than_hangs_when_its_workers_keep_dying_or_the_cluster_stops(nights, cluster):
     site = cluster.site
     site.home.settings_file.write_text("\n".join(['models = "irt"', 'corpora = "words.csv"', *CLUSTER]))
     run, begun = site.start("run", nights.logs[1]), Counter()
@@ -149,12 +149,19 @@ def test_a_training_that_kills_every_worker_fails_the_run_and_a_restart_keeps_th
     assert "error: `irt` lost its worker 3 times." in run.output
     assert "Traceback" not in run.output
 
+    run = site.start("run")
+    cluster.next_training(begun)
     cluster.stop()
+    assert run.wait() in (1, 2)
+    assert "Traceback" not in run.output
     stopped = site.start("run")
     assert stopped.wait() == 2
     assert "`vpdm cluster`" in stopped.output
+
     cluster.start()
     assert site.predictions() == nights.first.predictions()
+    site.run()
+    assert len(site.versions()) == 2
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,8 @@ def fill_and_recover(nights, night, disk, room, after=None):
     """Leave `room` bytes, from the start or once the run has printed `after`. Returns whether they ran out."""
     before, undisturbed = [(nights.blank, nights.first), (nights.first, nights.second)][night]
     site = before.copy(disk.root / f"home-{night}-{room}-{after}")
+    if night:
+        site.predictions()  # a copied home's first use rewrites MLflow's paths
     if not after:
         disk.leave(room)
     command = site.start("run", nights.logs[night])

@@ -28,7 +28,7 @@ def serve(home: Home, port: int | None, mlflow_port: int | None) -> int:
         tracking = Tracking(home)
         if not tracking.served:
             require_free(mlflow_port, "Give --mlflow-port, or set `mlflow_port` under [ui] in vpdm.toml.")
-        dagster = [sys.executable, "-m", "dagster", "dev", "-m", "vpdm_assets.definitions"]
+        dagster = [sys.executable, "-m", "dagster", "dev", "-m", "vpdm_assets.definitions", "--log-level", "warning"]
         instance = {"DAGSTER_HOME": str(dagster_home(home, settings))}
         servers.start("dagster", [*dagster, "--host", LOOPBACK, "--port", str(port)], environment=instance)
         if not tracking.served:

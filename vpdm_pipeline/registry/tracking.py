@@ -1,5 +1,6 @@
 """MLflow runs, in the home's own SQLite database unless MLFLOW_TRACKING_URI names another store."""
 
+import logging
 import math
 import os
 import re
@@ -23,6 +24,9 @@ from mlflow.entities import Metric, Param, Run
 
 from ..home.layout import Home
 from ..storage import replacing
+
+# MLflow prints the traceback of a database error and then raises it, which is enough.
+logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
 
 EXPERIMENT = "vpdm"
 ARTIFACT_COLUMNS = [
