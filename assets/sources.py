@@ -24,6 +24,6 @@ def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetMa
     for name, version in source_versions(home, home.settings()).items():
         records = instance.fetch_materializations(dg.AssetKey(name), limit=1).records
         last = records[0].asset_materialization if records else None
-        if last is None or last.tags.get(VERSION_TAG) != version:
+        if last is None or (last.tags or {}).get(VERSION_TAG) != version:
             changed.append(dg.AssetMaterialization(name, tags={VERSION_TAG: version}))
     return changed

@@ -127,7 +127,7 @@ class Site:
         return Site(shutil.copytree(self.root, root, dirs_exist_ok=True), self._sites)
 
     def versions(self):
-        return [(version.number, version.model, version.decision) for version in Registry(self.home).versions()]
+        return [(each.number, each.model, each.decision, each.reason) for each in Registry(self.home).versions()]
 
     def leaderboard(self):
         board = pl.read_parquet(Store(self.home).require("leaderboard").folder / "leaderboard.parquet")
@@ -168,7 +168,8 @@ class Nights:
         self.first.run(self.logs[0])
         self.second = self.first.copy(folder / "second")
         self.second.run(self.logs[1])
-        assert [decision for *_, decision in self.second.versions()] == ["promoted", "promoted"]
+        (_, _, decision, reason), _ = self.second.versions()
+        assert decision == "promoted" and "neither trained on" in reason
 
     def start(self, arguments):
         self.commands.append(Command(arguments, self._folder / f"output-{len(self.commands)}.txt"))

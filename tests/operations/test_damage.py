@@ -46,7 +46,10 @@ def test_every_stored_result_and_the_champion_are_rebuilt(nights, tmp_path):
     assert Registry(site.home).champion().number == 2
 
 
-@pytest.mark.parametrize("part", ["model/MLmodel", "model/code/vpdm_pipeline/api.py", "gate/trained_on.safetensors"])
+@pytest.mark.parametrize(
+    "part",
+    ["model/MLmodel", "model/artifacts/version.json", "model/code/vpdm_pipeline/api.py", "gate/trained_on.safetensors"],
+)
 def test_damage_to_any_file_of_the_champion_calls_for_a_new_version(nights, tmp_path, part):
     site = nights.first.copy(tmp_path)
     registry = Registry(site.home)

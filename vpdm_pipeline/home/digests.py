@@ -8,7 +8,8 @@ from typing import Any
 
 import xxhash
 
-_LEFT_BY_READERS = {"__pycache__", "registered_model_meta"}  # by Python, and by MLflow in a model that it loads
+# What a folder gains after it is made: from Python, from MLflow's loader, and from registering a model.
+_ADDED_LATER = {"__pycache__", "registered_model_meta", "version.json"}
 
 
 def value_digest(value: Any) -> str:
@@ -18,7 +19,7 @@ def value_digest(value: Any) -> str:
 def content_digest(path: Path) -> str:
     """Of a file's bytes, or of the names and bytes of all that a folder holds."""
     if path.is_dir():
-        files = (file for file in path.rglob("*") if file.is_file() and _LEFT_BY_READERS.isdisjoint(file.parts))
+        files = (file for file in path.rglob("*") if file.is_file() and _ADDED_LATER.isdisjoint(file.parts))
         return value_digest({file.relative_to(path).as_posix(): content_digest(file) for file in files})
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -224,9 +224,10 @@ class Registry:
 
     def _looks_whole(self, version: Version) -> bool:
         try:
-            with self._files(version, "model", "model_digest"), self._files(version, "gate", "gate_digest"):
-                return True
-        except DamagedVersionError:
+            with self._files(version, "model", "model_digest") as model, self._files(version, "gate", "gate_digest"):
+                stamp = model / "artifacts" / "version.json"
+                return not stamp.exists() or json.loads(stamp.read_bytes()) == {"version": version.number}
+        except (DamagedVersionError, ValueError):
             return False
 
     @contextmanager
