@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -138,7 +139,7 @@ class Settings(Section):
     @classmethod
     def _ids_as_text(cls, ids: Any) -> Any:
         return [
-            str(id_).strip() if type(id_) in (int, str) else id_
+            unicodedata.normalize("NFC", str(id_).strip()) if type(id_) in (int, str) else id_
             for id_ in (ids if isinstance(ids, list | tuple) else [ids])
         ]
 

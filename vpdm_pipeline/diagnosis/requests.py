@@ -127,7 +127,8 @@ def _as_text(label: str, value: Any) -> str | None:
 def _text(label: str, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = _series(label, cells.to_list())
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+    text = cells.cast(pl.String).str.strip_chars().replace("", None)
+    return text if text.str.len_bytes().equals(text.str.len_chars()) else text.str.normalize("NFC")  # as logs are read
 
 
 def _words(label: str, cells: pl.Series) -> pl.Series:

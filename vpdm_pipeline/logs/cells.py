@@ -77,9 +77,12 @@ def _on_distinct(values: pl.Series, rule: Callable[[pl.Expr], pl.Expr]) -> pl.Se
 
 
 def _bare(cell: pl.Expr) -> pl.Expr:
-    """Without padding, or the ="007" and '+1 that exporters write to keep text from a spreadsheet's guesses."""
+    """Without padding, or the ="007" and '+1 that exporters write to keep text from a spreadsheet's guesses.
+
+    An accent is the same whether it is stored with its letter or after it.
+    """
     cell = cell.str.replace_all(r"^[\s\x{200b}]+|[\s\x{200b}]+$", "")
-    return cell.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'([-=+@])", "$1")
+    return cell.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'([-=+@])", "$1").str.normalize("NFC")
 
 
 def _sound(cell: pl.Expr) -> pl.Expr:

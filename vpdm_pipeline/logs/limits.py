@@ -12,7 +12,7 @@ EXPANSION_ALLOWANCE = 500 * MB
 
 # A JSON array, a workbook and a gzipped Parquet file cannot be streamed.
 MAX_WHOLE_BYTES = 1 * GB
-MAX_SHEET_CELLS = 50_000_000
+MAX_SHEET_CELLS = 30_000_000
 
 MAX_LINES_IN_A_ROW = 200
 MAX_ANSWERS_IN_A_TRACE = 1000

@@ -31,13 +31,14 @@ class Mapping:
 
     def take_settings(self, roles: Sequence[str]) -> None:
         """A setting that names no column here is passed over, since an inbox holds files from several systems."""
+        accounted_for = {plain(name) for setting in self.columns for name in setting if name}
         for role in roles:
             if wanted := getattr(self.columns, role):
                 matches = named(self.grid, wanted)
                 if len(matches) > 1:
                     raise VpdmError(f"two columns are called {wanted!r}. Rename or remove one.")
                 if not matches:
-                    if not named(self.grid, "correct" if role == "wrong" else role):
+                    if set(self.among.values()) - accounted_for:  # one of them may be the column that was meant
                         self.warn(f"[columns] has {role} = {quoted(wanted)}, but this file has no such column.")
                 elif matches[0] in self.found.values():
                     raise VpdmError(f"[columns] gives the column {wanted!r} two roles. Keep one.")
@@ -160,7 +161,8 @@ class Mapping:
             )
         raise VpdmError(
             f"no column has a usual name for `{role}`. The header is {listed(self.grid.header)}. If that is not the "
-            f'header, add one; otherwise name the column in vpdm.toml:\n\n[columns]\n{role} = "the header"'
+            f'header, add one; otherwise name the column in vpdm.toml:\n\n[columns]\n{role} = "the header"\n\n'
+            'If each row is a learner and each column a word, set layout = "wide" under [logs] instead.'
         )
 
 

@@ -105,7 +105,7 @@ class Tally:
         if span:
             summary.first_time, summary.last_time = min(span).isoformat(), max(span).isoformat()
         if 0 < summary.rows_timed < summary.rows_kept:
-            self.source.warn(f"{summary.rows_kept - summary.rows_timed:,} rows have no time, and are kept without one.")
+            self.source.warn(f"Only {summary.rows_timed:,} of the {summary.rows_kept:,} rows kept have a time.")
         summary.warnings = self.source.warnings
         self._judge()
 

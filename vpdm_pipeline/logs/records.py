@@ -12,7 +12,9 @@ from ..errors import VpdmError
 from .grid import Grid, cell_names, check_width, framed, header_of, split_lines
 from .source import HALF_WRITTEN, Source
 
-START = re.compile(rb'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\]\s*$|\[|$)')
+# Remarks above JSON are a fault, which is better named as one than taken for the title of a CSV.
+START = re.compile(rb'(\s*+(#|//|```).*\n)*+\s*+((\[\s*)?\{\s*["}]|\[\s*(\]\s*$|\[|$))')
+RECORDS = 'Export it as [{"learner": ..., "word": ..., "correct": ...}, ...], as pandas does with orient="records".'
 GAP = re.compile(r"[\s,]*")
 BATCH_CELLS = 1_000_000
 
@@ -22,7 +24,7 @@ Record = dict[str, str | None]
 def open_json(source: Source, start: bytes) -> Grid:
     lines = start.lstrip().split(b"\n", 3)[:3]
     one_a_line = len(lines) > 1 and any(re.match(rb'\{\s*".*\}\s*$', line) for line in lines[1:])
-    if lines[0].startswith(b"{") and len(lines[0].strip()) > 1 and one_a_line:
+    if one_a_line and not lines[0].startswith(b"[") and len(lines[0].strip()) > 1:
         return _open_lines(source)
     return _open_document(source.whole(decoded=True).decode())
 
@@ -73,7 +75,7 @@ def _open_document(text: str) -> Grid:
     keys = dict.fromkeys(key for _, record, _ in _elements(text) for key in record or ())
     check_width(len(keys))
     if not keys:
-        raise VpdmError('it holds no JSON objects. Export it as [{"learner": ..., "word": ..., "correct": ...}, ...].')
+        raise VpdmError(f"it holds no JSON objects. {RECORDS}")
 
     def batches() -> Iterator[pl.DataFrame]:
         elements = _elements(text)
@@ -114,7 +116,11 @@ def _array_in_envelope(text: str, at: int) -> int | None:
     decode = json.JSONDecoder().raw_decode
     envelope, end = decode(text, at)
     arrays = [key for key, value in envelope.items() if isinstance(value, list) and dict in map(type, value)]
-    if not arrays or text[end:].strip():
+    if text[end:].strip():
+        return None
+    if not arrays:
+        if all(isinstance(value, dict | list) for value in envelope.values()):
+            raise VpdmError(f"it is one JSON object, and not an array of them. {RECORDS}")
         return None
     if len(arrays) > 1:
         raise VpdmError(f"it holds several arrays ({', '.join(map(repr, arrays))}). Export the answers alone.")

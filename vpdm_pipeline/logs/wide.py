@@ -53,24 +53,21 @@ def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
     answered = [name for name in words if grid.sample[name].count()]
     if len(answered) < 2 or parse_outcomes(pl.Series([others.header(name) for name in answered])).null_count() == 0:
         return False
-    if len(answered) >= SURELY_WIDE:
-        return True
     flags = Mapping(grid, columns, others.warn, words)
     outcome = any(flags.candidates(role) for role in ("correct", "wrong"))
+    ids = (named(grid, columns.learner) if columns.learner else []) or others.candidates("learner")
+    known = {*ids, *others.candidates("format"), *others.candidates("timestamp")}
+    unknown = [name for name in others.among if name not in known and others.header(name)]
+    if len(answered) >= SURELY_WIDE:
+        return not (outcome and unknown and any(map(others.repeats, ids)))
     # The few words of a short long log can all be such as `right` and `no`.
     if outcome and flags.candidates("word", lambda name: flags.values(name).str.contains(r"^\D").any()):
         return False
-    ids = (named(grid, columns.learner) if columns.learner else []) or others.candidates("learner")
-    texts = [
-        name
-        for name in others.among
-        if name not in ids
-        and others.header(name)
-        and int(name) < int(words[-1])
-        and 2 * others.values(name).str.contains(r"^\D").sum() > len(grid.sample)
-    ]
-    one_row_each = not any(map(others.repeats, ids or texts[:1]))
-    return one_row_each and not (outcome and texts) if texts or outcome else True
+    # An unknown column may hold the words of a long log, and is likelier to if it is text or learners repeat.
+    texts = [name for name in unknown if 2 * others.values(name).str.contains(r"^\D").sum() > len(grid.sample)]
+    if ids and any(map(others.repeats, ids)):
+        return not (outcome or unknown)
+    return not (outcome and texts) and (bool(ids) or len(texts) < 2 or not any(map(others.repeats, texts)))
 
 
 def read_wide(grid: Grid, columns: Columns, options: LogOptions, warn: Warn) -> Reading:
@@ -92,7 +89,9 @@ def read_wide(grid: Grid, columns: Columns, options: LogOptions, warn: Warn) -> 
 
     expected = {name for header in options.not_words for name in named(grid, header)} | set(mapping.found.values())
     if ignored := [
-        mapping.header(name) for name in mapping.among if name not in expected and len(mapping.values(name))
+        mapping.header(name) or f"column {int(name) + 1}"
+        for name in mapping.among
+        if name not in expected and len(mapping.values(name))
     ]:
         warn(f"Ignored {listed(ignored)}: a word's column has a header, and only outcomes such as 1 and 0.")
     if traits := [mapping.header(name) for name in words if plain(mapping.header(name)) in TRAITS]:
