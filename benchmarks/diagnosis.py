@@ -57,9 +57,9 @@ def ingredients(dataset: Dataset, language: str = "en", vectors: bool = False) -
     return Ingredients(skill_q(dataset.vocabulary.formats, {}), words.ranks, words.subwords, matrix)
 
 
-def served(log: pl.LazyFrame) -> Vpdm:
+def served(log: pl.LazyFrame, language: str = "en") -> Vpdm:
     dataset = split(log)
-    fitted = Fitting("lexical_irt", dataset, ingredients(dataset), TrainingOptions()).finish()
+    fitted = Fitting("lexical_irt", dataset, ingredients(dataset, language), TrainingOptions()).finish()
     return Vpdm(fitted, fitted)
 
 
@@ -168,7 +168,7 @@ def sizes(_: Path) -> None:
     recovery(*simulated())
 
 
-def adaptive(vpdm: Vpdm, ask: Callable[[str, str], int], count: int, candidates: list[str] | None = None) -> list[dict]:
+def adaptive(vpdm: Vpdm, ask: Callable[[str, str], int], count: int, candidates: list | None = None) -> list[dict]:
     answers: list[dict] = []
     for _ in range(count):
         question = vpdm.next(answers, candidates)
@@ -224,6 +224,27 @@ def raters(data: Path, draws: int = 15) -> None:
         print(f"interval {width.mean():,.0f} words wide, log loss on unseen words {loss.mean():.4f}")
 
 
+def newcomers(data: Path) -> None:
+    """slam_es_en: 20 adaptive answers against 20 random ones, for a quarter of the learners, left out of the fit."""
+    log, test = (read(data / f"slam_es_en/{name}.csv.gz").collect() for name in ("earlier", "later"))
+    held_out = log["learner"].unique().sort().to_list()[::4]
+    vpdm, losses, scored = served(log.lazy().filter(~pl.col("learner").is_in(held_out)), "es"), [], []
+    for learner in held_out:
+        pool = log.filter(learner=learner).sample(fraction=1, seed=0, shuffle=True).unique("word", maintain_order=True)
+        pool, queries = pool.select("word", "format", "correct"), test.filter(learner=learner).drop("timestamp")
+        if len(pool) < 40 or queries.is_empty():
+            continue
+        outcomes = dict(pool.select("word", "correct").iter_rows())
+        chosen = adaptive(vpdm, lambda word, _, outcomes=outcomes: outcomes[word], 20, pool.drop("correct").to_dicts())
+        chances = [vpdm.predict(queries, answers)["probability"] for answers in (chosen, pool.head(20), pool.head(0))]
+        losses.append([log_loss(queries["correct"].to_numpy(), chance.to_numpy()) for chance in chances])
+        scored.append(queries.with_columns(adaptive=chances[0], random=chances[1], none=chances[2]))
+    rows, gain = pl.concat(scored), np.diff(np.array(losses)[:, :2]).ravel()
+    for name in ("adaptive", "random", "none"):
+        print(f"{name}, on the later answers of {len(scored)} learners: {figures(rows, rows[name].to_numpy())}")
+    print(f"a learner's log loss, random less adaptive: {gain.mean():.4f} ± {1.96 * gain.std() / len(gain) ** 0.5:.4f}")
+
+
 def speed(_: Path) -> None:
     """Simulated learners at the first paper's size: both fits, then requests to the saved and loaded model."""
     cohort = simulate(**PAPER)
@@ -260,7 +281,7 @@ def speed(_: Path) -> None:
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (slam, unseen, ehara, sizes, placement, raters, speed)}
+    sections = {each.__name__: each for each in (slam, unseen, ehara, sizes, placement, raters, newcomers, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
