@@ -118,6 +118,14 @@ def test_settings_settle_a_local_time(exports):
     assert log["timestamp"][0] == datetime(2024, 2, 1, tzinfo=UTC)
 
 
+@pytest.mark.parametrize("kind", [pl.Datetime("us", "Asia/Tokyo"), pl.Datetime("ns")])
+def test_an_infinite_time_is_set_aside(exports, kind):
+    content, times = io.BytesIO(), pl.concat([pl.Series([START]).cast(kind), pl.Series([2**63 - 1]).cast(kind)])
+    pl.DataFrame({"user": "u", "word": "a", "correct": 1, "timestamp": times}).write_parquet(content)
+    summary, _ = exports.parse(content.getvalue(), max_bad_share=1)
+    assert (summary.last_time, summary.rows_set_aside) == (START.isoformat(), 1)
+
+
 def test_a_duration_is_no_timestamp(exports):
     summary, _ = exports.parse("user,word,correct,time\nu,a,1,3.2\nu,b,0,45000\n")
     assert summary.rows_timed == 0 and 'Ignored "time"' in summary.warnings[0]

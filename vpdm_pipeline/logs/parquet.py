@@ -12,6 +12,8 @@ from .source import HALF_WRITTEN, Source
 
 MARK = b"PAR1"
 BATCH_CELLS = 5_000_000
+A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+FURTHEST_DAY = 100_000  # from 1970, which nanoseconds can still count
 
 
 def open_parquet(source: Source) -> Grid:
@@ -30,13 +32,18 @@ def open_parquet(source: Source) -> Grid:
         for start in range(0, height, step):
             with _damage_explained():
                 columns = table.slice(start, step).collect().get_columns()
-                cells = {
-                    str(at): column if column.dtype in (pl.Datetime, pl.Date) else as_text(column)
-                    for at, column in enumerate(columns)
-                }
+                cells = {str(at): _cells(column) for at, column in enumerate(columns)}
             yield framed(pl.DataFrame(cells), start + 1)
 
     return Grid("Parquet", header_of(header), batches)
+
+
+def _cells(column: pl.Series) -> pl.Series:
+    """A database's "infinity" becomes the furthest time that can be written out, and is later set aside."""
+    if column.dtype not in (pl.Datetime, pl.Date):
+        return as_text(column)
+    a_day = A_DAY[column.dtype.time_unit] if isinstance(column.dtype, pl.Datetime) else 1
+    return column.to_physical().clip(-a_day * FURTHEST_DAY, a_day * FURTHEST_DAY).cast(column.dtype)
 
 
 @contextmanager

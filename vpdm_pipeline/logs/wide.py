@@ -44,7 +44,7 @@ def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
     if options.layout == "long":
         return False
     words = word_columns(grid, columns, options)
-    others = Mapping(grid, columns, lambda _: None, [name for name in grid.names if name not in set(words)])
+    others = Mapping(grid, columns, lambda _: None, sorted(set(grid.names) - set(words), key=int))
     if (columns.word and set(named(grid, columns.word)) - set(words)) or others.candidates("word"):
         return False
     if options.layout == "wide":

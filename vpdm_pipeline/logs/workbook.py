@@ -27,7 +27,7 @@ def read_sheets(source: Source) -> dict[str, pl.DataFrame]:
         book = fastexcel.read_excel(content)
         loaded = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names)
         sheets = {sheet.name: sheet.to_polars() for sheet in loaded if sheet.visible == "visible" and sheet.width}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise VpdmError(
             f"it cannot be opened as a workbook ({cause}). Unpack a zip archive, and remove any password. "
