@@ -96,12 +96,15 @@ class Ui:
         query = "{ runsOrError(filter: {statuses: [SUCCESS, FAILURE]}) { ... on Runs { results { %s } } } }"
         return self.ask(query % "runId status tags { key value }")["runsOrError"]["results"]
 
-    def materialise_all(self):
-        """Returns the run's status once it has ended."""
+    def launch(self):
         where = 'repositoryLocationName: "vpdm_assets.definitions", repositoryName: "__repository__"'
         launch = f'launchRun(executionParams: {{selector: {{{where}, jobName: "nightly"}}}})'
         launched = self.ask("mutation {" + launch + "{ ... on LaunchRunSuccess { run { runId } } } }")
-        run_id = launched["launchRun"]["run"]["runId"]
+        return launched["launchRun"]["run"]["runId"]
+
+    def materialise_all(self):
+        """Returns the run's status once it has ended."""
+        run_id = self.launch()
         return wait_for(lambda: [run["status"] for run in self.ended_runs() if run["runId"] == run_id], "a run", 1)[0]
 
 

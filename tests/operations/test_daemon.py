@@ -55,3 +55,17 @@ def test_the_schedule_fires_and_a_failure_is_posted_once(nights, tmp_path, webho
 
     ui.command.stop(signal.SIGKILL)
     wait_for(lambda: not processes_on(site), "the servers to notice that `vpdm ui` is gone")
+
+
+@pytest.mark.soak
+def test_sigterm_in_the_middle_of_a_run_leaves_no_process(nights, tmp_path, wait_for, processes_on):
+    site = nights.first.copy(tmp_path)
+    shutil.copy(nights.logs[1], site.home.logs)
+    ui = site.ui()
+    with site.home.lock("irt"):  # at which the run stands still, as in a long training
+        run_id = ui.launch()
+        wait_for((site.home.store / "runs" / run_id / "split.json").exists, "the run")
+        assert ui.command.stop(signal.SIGTERM) == 0
+        wait_for(lambda: not processes_on(site), "the servers and the run to end")
+    site.run()
+    site.assert_same_results(nights.second)
