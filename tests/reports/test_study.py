@@ -9,7 +9,7 @@ from tests.reports.reading import text_of
 from vpdm_pipeline.evaluation import study_fit
 from vpdm_pipeline.evaluation.assessment import Assessment
 from vpdm_pipeline.evaluation.metrics import RESAMPLES
-from vpdm_pipeline.evaluation.study_claims import FAILS, HOLDS, UNCLEAR, claims
+from vpdm_pipeline.evaluation.study_claims import BARELY, FAILS, HOLDS, UNCLEAR, claims
 from vpdm_pipeline.evaluation.study_plan import Cell
 from vpdm_pipeline.evaluation.study_results import Results
 from vpdm_pipeline.registry.tracking import Tracking
@@ -84,7 +84,10 @@ def test_names_stay_text_in_csv_and_latex(awkward_study):
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")} == {5}
 
 
-@pytest.mark.parametrize(("aucs", "verdict"), [([0.71] * 3, HOLDS), ([0.69] * 3, FAILS), ([0.68, 0.72, 0.73], UNCLEAR)])
+@pytest.mark.parametrize(
+    ("aucs", "verdict"),
+    [([0.71] * 3, HOLDS), ([0.7002] * 3, BARELY), ([0.69] * 3, FAILS), ([0.68, 0.72, 0.73], UNCLEAR)],
+)
 def test_a_claim_is_paired_over_learners_and_unsure_where_seeds_disagree(aucs, verdict):
     luck = np.random.default_rng(0).normal(0, 0.05, RESAMPLES)  # the learners drawn move both models alike
 

@@ -7,7 +7,8 @@ from .study_plan import ALPHAS, BASELINES, SKILL_VARIANTS, VARIANTS, WORD_VARIAN
 from .study_results import Estimate, Results
 
 ALIKE = 0.005  # AUCs within this of each other are "comparable"
-HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "not shown"
+NEGLIGIBLE = 0.001  # the paper's tables would not show a smaller gain
+HOLDS, BARELY, FAILS, UNCLEAR = "holds", "holds barely", "does not hold", "not shown"
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Claim:
 
     @property
     def verdict(self) -> str:
-        _, low, high = self.difference.with_interval
+        value, low, high = self.difference.with_interval
         if self.alike:
             return HOLDS if max(-low, high) < ALIKE else FAILS if max(low, -high) > ALIKE else UNCLEAR
-        return HOLDS if low > 0 else FAILS if high < 0 else UNCLEAR
+        if low > 0:
+            return HOLDS if value >= NEGLIGIBLE else BARELY
+        return FAILS if high < 0 else UNCLEAR
 
 
 def claims(results: Results) -> list[Claim]:

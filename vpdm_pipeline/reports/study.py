@@ -27,7 +27,7 @@ def write_study(tables: Mapping[str, pl.DataFrame], about: Facts, folder: Path) 
             tex.unlink(missing_ok=True)
             continue
         with replacing(csv) as draft:
-            write_csv(tables[name].with_columns(pl.selectors.float().round(5)), draft)
+            write_csv(tables[name], draft)
         _write(tex, _as_latex(laid_out[name], about))
     page = render(
         "study.html",
