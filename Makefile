@@ -18,6 +18,12 @@ lint: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak -s
 
+# The peers pin old libraries that they do not need for training, so they go apart, without them.
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS)
+	$(BIN)/pip install --quiet --upgrade --no-deps --target build/peers -r benchmarks/peers.txt
+	PYTHONPATH=build/peers $(BIN)/python -m benchmarks.peers
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -11,7 +11,7 @@ from ..storage import replacing, write_json
 from .output import check_destination, write_table
 from .running import command, run_pipeline
 
-DEMO_SIZE: dict[str, Any] = {"learners": 300, "words": 600, "answers": 60_000}
+DEMO_SIZE: dict[str, Any] = {"learners": 200, "words": 900, "answers": 140_000}
 
 
 def run_demo(home: Home) -> int:
