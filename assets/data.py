@@ -1,15 +1,11 @@
 """The assets from the inbox to the split, with the checks that guard the data."""
 
-import dagster as dg
-
 from vpdm_pipeline.home.store import Facts
 from vpdm_pipeline.steps import dataset, logs
 from vpdm_pipeline.steps.run import Run
 
 from .sources import inbox
-from .stage import Check, stage
-
-WARN = dg.AssetCheckSeverity.WARN
+from .stage import WARN, Check, stage
 
 
 def _files_readable(facts: Facts, _: Run) -> tuple[bool, str]:

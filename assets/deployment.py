@@ -14,7 +14,8 @@ from vpdm_pipeline.home.layout import Home
 from vpdm_pipeline.settings import Settings
 from vpdm_pipeline.storage import replacing
 
-QUEUES = ("dagster", "gpu")
+GPU = "gpu"  # the pool and the queue of trainings
+QUEUES = ("dagster", GPU)
 
 # Dagster shows its configuration in the UI and sends it with each step, so that names this variable and not the URL.
 DATABASE_VARIABLE = "VPDM_DAGSTER_DATABASE"

@@ -12,10 +12,10 @@ from vpdm_pipeline.steps import training
 from vpdm_pipeline.steps.needs import model_inputs
 from vpdm_pipeline.steps.run import Run
 
+from .deployment import GPU
 from .sources import training_settings
 from .stage import stage
 
-GPU = "gpu"
 ON_GPU: dict[str, Any] = {"pool": GPU, "op_tags": {"dagster-celery/queue": GPU}}
 
 trainings = [
@@ -36,7 +36,7 @@ trainings = [
 
 
 def _table(_: Run, stored: Stored) -> dict[str, Any]:
-    table = pl.read_parquet(stored.folder / "leaderboard.parquet").select(
+    table = pl.read_parquet(stored.folder / "leaderboard.parquet", glob=False).select(
         "model", "auc", "log_loss", "acc", "mae", "rmse"
     )
     with pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True):

@@ -10,16 +10,14 @@ from vpdm_pipeline.steps import closing
 from vpdm_pipeline.steps import report as reporting
 from vpdm_pipeline.steps.run import Run
 
-from .stage import Check, stage
-
-WARN = dg.AssetCheckSeverity.WARN
+from .stage import WARN, Check, stage
 
 
 def _promoted(facts: Facts, _: Run) -> tuple[bool, str]:
     found = f"Version {facts['challenger_version']} was {facts['decision']}."
-    return facts["decision"] == "promoted", found if facts[
-        "decision"
-    ] == "rolled back" else f"{found} {facts['reason']}"
+    if facts["decision"] == "rolled back":
+        return False, found
+    return facts["decision"] == "promoted", f"{found} {facts['reason']}"
 
 
 def _fresh(facts: Facts, run: Run) -> tuple[bool, str]:

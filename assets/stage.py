@@ -18,6 +18,7 @@ from vpdm_pipeline.steps.run import Run
 
 from .resources import HomeResource
 
+WARN = dg.AssetCheckSeverity.WARN
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 
 Step = Callable[..., Stored]

@@ -2,16 +2,13 @@
 
 from functools import partial
 
-import dagster as dg
-
 from vpdm_pipeline.home.store import Facts
 from vpdm_pipeline.steps import words
 from vpdm_pipeline.steps.run import Run
 
 from .sources import word_sources
-from .stage import Check, stage
+from .stage import WARN, Check, stage
 
-WARN = dg.AssetCheckSeverity.WARN
 ENOUGH_COVERED = 0.5
 
 

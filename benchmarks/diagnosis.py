@@ -20,9 +20,9 @@ from scipy.stats import spearmanr
 
 from vpdm_pipeline.concepts.skills import skill_q
 from vpdm_pipeline.dataset.split import Dataset, Part, split
+from vpdm_pipeline.diagnosis.band_test import BandTest
 from vpdm_pipeline.diagnosis.fitted import Fitted
 from vpdm_pipeline.diagnosis.fitting import Fitting, Ingredients
-from vpdm_pipeline.diagnosis.placement import BandTest
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import log_loss, point_metrics
 from vpdm_pipeline.lexicon.features import Lexicon

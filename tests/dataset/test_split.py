@@ -67,3 +67,8 @@ def test_one_sitting_each_cannot_be_split_by_time():
     assert split(log).method == "random"
     with pytest.raises(VpdmError, match='split = "random"'):
         split(log, "time")
+
+
+def test_a_few_returning_learners_do_not_make_a_time_split():
+    log = pl.concat([made_up_log(times=1), made_up_log(rows=60).with_columns(learner=pl.lit("came back"))]).lazy()
+    assert (split(log).method, split(log, "time").method) == ("random", "time")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import spearmanr
 
-from vpdm_pipeline.diagnosis.placement import BandTest
+from vpdm_pipeline.diagnosis.band_test import BandTest
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import point_metrics
 from vpdm_pipeline.logs.options import Columns, LogOptions

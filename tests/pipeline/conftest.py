@@ -91,7 +91,7 @@ def trained(tmp_path_factory, cohort):
 
 @pytest.fixture
 def site(trained, tmp_path):
-    return trained.copy(tmp_path / "a home é")
+    return trained.copy(tmp_path / "a home [é]")
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 
 from vpdm_pipeline import load
-from vpdm_pipeline.dataset.split import Dataset, Part
+from vpdm_pipeline.dataset.split import Dataset, Part, split
 from vpdm_pipeline.diagnosis.fitted import Fitted
 from vpdm_pipeline.evaluation.assessment import Assessment
 from vpdm_pipeline.evaluation.gate import decide
 from vpdm_pipeline.evaluation.screening import profile, screen
 from vpdm_pipeline.home.ledger import Verdict
+from vpdm_pipeline.logs.schema import SCHEMA
 from vpdm_pipeline.settings import Gate
 
 
@@ -75,6 +76,25 @@ def test_a_bad_day_at_the_end_of_a_grown_file_is_held(contest, cohort):
         == "held"
     )
     assert screen("another export.csv", grown, earlier, contest["final"]).status == "held"
+
+
+def test_a_held_day_stays_held_when_the_next_export_adds_a_good_one(contest, cohort):
+    log, day = cohort.log().sort("timestamp"), pl.int_range(pl.len()).is_between(13_000, 13_499)
+    log = log.with_columns(correct=pl.when(day).then(1 - pl.col("correct")).otherwise("correct"))
+    verdicts = [Verdict("all.csv", "passed", profile(log[:13_000].lazy()))]
+    for name, rows in (("all.csv", 13_500), ("renamed.csv", 14_000)):
+        verdicts.append(screen(name, log[:rows].lazy(), verdicts, contest["final"]))
+    assert [verdict.status for verdict in verdicts] == ["passed", "held", "held"]
+    assert screen("today.csv", log[13_500:].lazy(), verdicts, contest["final"]).status == "passed"
+
+
+def test_a_champion_that_trained_on_the_new_test_logs_gives_way(contest):
+    dataset = contest["dataset"]
+    log = dataset.log(Part.TRAIN).cast(SCHEMA).lazy()
+    held_out = split(dataset.log(Part.TEST).cast(SCHEMA).lazy(), test_log=log)
+    chance = contest["final"].probability(contest["final"].encode(held_out.log(Part.TEST)))
+    decision = decide(**contest | {"dataset": held_out, "chance": chance})
+    assert (decision.promoted, decision.figures["rows"]) == (True, 0)
 
 
 def test_new_words_and_formats_only_earn_a_warning(contest, cohort):

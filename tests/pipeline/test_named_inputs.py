@@ -1,5 +1,6 @@
 """Whole runs on the inputs that users bring."""
 
+import gzip
 import io
 import json
 import shutil
@@ -51,8 +52,10 @@ def test_an_experts_q_matrix_on_a_wide_table(empty_site, real_data):
 def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
     held_out = cohort.log().sort("timestamp")[-2000:]
     held_out.with_columns(correct=1 - pl.col("correct")).write_csv(site.home.logs / "test.csv")
+    (site.home.logs / "copy.csv.gz").write_bytes(gzip.compress((site.home.logs / "test.csv").read_bytes()))
     site.configure('test_logs = ["logs/test.csv"]', 'models = ["irt"]', "min_responses = 1")
     site.ok("run")
+    assert list(site.last("raw_logs").facts["files"]) == ["first.csv"]
     dataset = Dataset.load(site.last("split").folder)
     assert (len(dataset.rows), dataset.count(Part.TEST)) == (12_000, 2000)
     assert site.last("irt").facts["auc"] < 0.4, "inverted test rows pass no check, and teach nothing"

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from urllib.request import Request, urlopen
 
 import polars as pl
 import pytest
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from vpdm_pipeline import load
 from vpdm_pipeline.registry.tracking import tracking_uri
@@ -93,6 +95,7 @@ def test_answers_may_come_as_rows_and_requests_may_be_mixed(post, trained, cohor
     query = {"learner": "new", "word": "cat", "format": "F1"}
     _, replies = post("predict", [query | {"answers": answers}] * 2)
     assert [row["probability"] for row in replies] == [vpdm.predict([query], answers)["probability"].item()] * 2
+    assert post("predict", [query | {"answers": answers}, query | {"answers": answers[:1]}])[0] == 400
 
 
 @pytest.mark.parametrize(
@@ -101,6 +104,7 @@ def test_answers_may_come_as_rows_and_requests_may_be_mixed(post, trained, cohor
         ("predict", {"learner": "a"}, "word"),
         ("predict", {"learner": "a", "word": "cat", "timestamp": "soon"}, "timestamp"),
         ("diagnose", {"answers": [{"word": "cat", "correct": 7}]}, "correct"),
+        ("diagnose", {"learner": "u1", "answers": [{"learner": "U1", "word": "cat", "correct": 1}]}, "learner"),
         ("diagnose", {"answers": "cat"}, "answers"),
         ("diagnose", {"student": "a"}, "learner"),
         ("recommend", {"learner": "a", "count": -1}, "count"),
@@ -114,3 +118,26 @@ def test_a_malformed_request_names_its_field_and_the_server_goes_on(post, task, 
     assert status == 400
     assert field in message
     assert post("predict", [{"learner": "a", "word": "cat"}])[0] == 200
+
+
+def test_the_model_states_every_library_that_its_own_code_imports(trained, answers):
+    """From its folder alone, as in an environment that MLflow builds from requirements.txt."""
+    folder = Path(local_file_uri_to_path(trained.registry.champion().source))
+    script = f"""
+import sys
+sys.path.insert(0, {str(folder / "code")!r})
+from pathlib import Path
+from vpdm_pipeline.diagnosis import bundle, rows
+vpdm = bundle.load_bundle(Path({str(folder / "artifacts" / "bundle")!r}))
+vpdm.coverage("Unheard-of gibberish.", answers={answers!r})
+assert bundle.__file__.startswith(sys.path[0])
+print(*sys.modules)
+"""
+    loaded = subprocess.run(
+        [sys.executable, "-B", "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
+    files = (folder / "code" / f"{name.replace('.', '/')}.py" for name in loaded if name.startswith("vpdm_pipeline."))
+    sources = "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
+    imported = set(re.findall(r"^\s*(?:from|import) (\w+)", sources, re.MULTILINE)) & set(loaded)
+    stated = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()}
+    assert {"polars", "wordfreq"} <= imported - sys.stdlib_module_names <= stated

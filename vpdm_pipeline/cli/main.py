@@ -238,14 +238,16 @@ def rollback(home: HomeOption = None) -> None:
 
 @app.command()
 def logs(
-    accept: Annotated[str | None, Option(metavar="NAME", help="Let in a file that a check held back.")] = None,
-    remove: Annotated[str | None, Option(metavar="NAME", help="Move a file out of the inbox, to removed/.")] = None,
+    accept: Annotated[list[str] | None, Option(metavar="NAME", help="Let in a file that a check held back.")] = None,
+    remove: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Move a file out of the inbox, to removed/.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """List the inbox, accept a file that was held back, or take one out."""
     from .upkeep import manage_logs
 
-    manage_logs(_home(home), accept, remove)
+    manage_logs(_home(home), accept or [], remove or [])
 
 
 def main() -> None:

@@ -65,7 +65,7 @@ def command(name: str, home: Home) -> str:
 
 
 def _summary(home: Home, results: Mapping[str, Stored]) -> str:
-    board = pl.read_parquet(results["leaderboard"].folder / "leaderboard.parquet")
+    board = pl.read_parquet(results["leaderboard"].folder / "leaderboard.parquet", glob=False)
     rows = [
         (
             row["model"],

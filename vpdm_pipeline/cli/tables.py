@@ -26,7 +26,7 @@ def predict_file(home: Home, queries: Path, model: str | None, out: Path | None)
 def export_table(home: Home, table: str, model: str | None, out: Path | None) -> None:
     check_destination(out)
     if table == "leaderboard":
-        write_table(pl.read_parquet(Store(home).require("leaderboard").folder / "leaderboard.parquet"), out)
+        write_table(pl.read_parquet(Store(home).require("leaderboard").folder / "leaderboard.parquet", glob=False), out)
         return
 
     from ..api import load

@@ -11,24 +11,28 @@ from ..home.ledger import Ledger
 from ..home.store import Store
 
 
-def manage_logs(home: Home, accept: str | None, remove: str | None) -> None:
+def manage_logs(home: Home, accept: list[str], remove: list[str]) -> None:
     inbox, ledger = Inbox(home, home.settings()), Ledger(home)
-    verdicts = ledger.read()
-    if accept:
-        reading = inbox.reading(log_digest(inbox.find(accept)))
-        if reading not in verdicts or verdicts[reading].status == "passed":
-            raise VpdmError(f"{accept} is not held back, so there is nothing to accept. `vpdm logs` gives its status.")
-        ledger.write(reading, replace(verdicts[reading], status="accepted"))
-        print(f"Accepted {accept}. The next run trains on it.")
-    if remove:
-        print(f"Moved {remove} to {inbox.take_out(remove)}. The next run goes without it.")
-    if accept or remove:
-        return
+    for name in accept:
+        reading = inbox.reading(log_digest(inbox.find(name)))
+        verdict = ledger.read().get(reading)
+        if verdict is None or verdict.status == "passed":
+            raise VpdmError(f"{name} is not held back, so there is nothing to accept. `vpdm logs` gives its status.")
+        ledger.write(reading, replace(verdict, status="accepted"))
+        print(f"Accepted {name}. The next run trains on it.")
+    for name in remove:
+        print(f"Moved {name} to {inbox.take_out(name)}. The next run goes without it.")
+    if not accept and not remove:
+        _list_logs(home, inbox, ledger)
+
+
+def _list_logs(home: Home, inbox: Inbox, ledger: Ledger) -> None:
+    verdicts, digests = ledger.read(), inbox.digests()
     last = Store(home).latest("raw_logs")
     refused = last.facts["refused"] if last else {}
     rows: list[tuple[str, ...]] = []
-    for name, path in inbox.files().items():
-        if verdict := verdicts.get(inbox.reading(log_digest(path))):
+    for name in inbox.files():
+        if verdict := verdicts.get(inbox.reading(digests.get(name, ""))):
             rows.append(
                 (name, verdict.status, f"{verdict.profile['rows']:,}", " ".join(verdict.reasons or verdict.warnings))
             )

@@ -18,6 +18,7 @@ from .vocabulary import Vocabulary, distinct
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.1
+LEAST_SHARE = 0.02
 
 Method = Literal["time", "random"]
 
@@ -102,7 +103,9 @@ def split(
             else:
                 position = mix(whole._identities(block) ^ mix(np.array([seed], dtype=np.uint64))) / 2.0**64
             part[block] = np.digitize(position, [(1 - test_share) * (1 - VALIDATION_SHARE), 1 - test_share], right=True)
-        if all((part == wanted).any() for wanted in needed):
+        # Where only a few learners came back, a split by time would rest every decision on them.
+        fewest = 1 if attempt == attempts[-1] else LEAST_SHARE * len(part)
+        if all(np.count_nonzero(part == wanted) >= fewest for wanted in needed):
             return Dataset(whole.learners, whole.vocabulary, whole.rows, part, attempt, held_out)
     remedy = (
         'Each learner needs answers at several times; or set split = "random".' if method == "time" else "Add logs."

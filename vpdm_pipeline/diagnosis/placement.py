@@ -1,8 +1,6 @@
-"""Placement tests: the adaptive one, and the classical test by frequency bands that it is measured against."""
+"""The adaptive placement test."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +9,6 @@ from ..errors import RequestError
 from ..logs.schema import DEFAULT_FORMAT
 from .case import Case
 
-BAND = 1_000
 CLOSE_ENOUGH = 1.25**2  # high / low, for an interval of about a quarter either way
 MOST_QUESTIONS = 40
 
@@ -37,26 +34,3 @@ def next_question(case: Case, candidates: pl.DataFrame | None, answered: int) ->
     best = posterior.information(0, word, format_).argmax()
     stop = answered >= MOST_QUESTIONS or size["high"] <= CLOSE_ENOUGH * size["low"]
     return {"word": case.words[word[best]], "format": formats[format_[best]], "vocabulary_size": size, "stop": stop}
-
-
-@dataclass(frozen=True)
-class BandTest:
-    """Nation and Beglar's Vocabulary Size Test: sample each band of 1,000 words, and scale up the share correct."""
-
-    words: list[str]
-    weights: np.ndarray  # how many words of its band each question stands for
-
-    @classmethod
-    def draw(cls, headwords: Sequence[str], per_band: int = 5, seed: int = 0) -> Self:
-        """`headwords` are in rank order, up to the test's ceiling."""
-        rng, words, weights = np.random.default_rng(seed), [], []
-        for start in range(0, len(headwords), BAND):
-            band = headwords[start : start + BAND]
-            drawn = rng.choice(len(band), min(per_band, len(band)), replace=False)
-            words += [band[i] for i in drawn]
-            weights += [len(band) / len(drawn)] * len(drawn)
-        return cls(words, np.array(weights))
-
-    def size(self, correct: Sequence[int] | np.ndarray, guess: float = 0.0) -> float:
-        """With `guess`, the chance of guessing an unknown word, it is the test's guess-corrected form."""
-        return max(float(self.weights @ (np.asarray(correct) - guess)) / (1 - guess), 0.0)

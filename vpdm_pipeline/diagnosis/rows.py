@@ -60,7 +60,10 @@ def _predict(vpdm: "Vpdm", table: pd.DataFrame) -> pd.DataFrame:
     answers = None
     if "answers" in table:
         # Rows that ask about one learner may each repeat that learner's answers.
-        given = {str(row.get("learner")): row for row in map(_present, table.to_dict("records")) if "answers" in row}
+        given: dict[str, dict[str, Any]] = {}
+        for row in map(_present, table.to_dict("records")):
+            if "answers" in row and given.setdefault(str(row.get("learner")), row)["answers"] != row["answers"]:
+                raise RequestError("`answers` differs between rows of one `learner`. Give each person an id.")
         answers = [{"learner": row.get("learner"), **answer} for row in given.values() for answer in row["answers"]]
     reply = vpdm.predict(queries, answers or None).to_pandas()
     return reply.astype({"probability": float}).set_index(table.index)

@@ -138,5 +138,11 @@ class Vpdm:
 
 def _learners(learner: Any, answers: pl.DataFrame) -> list[str]:
     if learner is not None:
-        return requests.read_learners(learner)
+        named = requests.read_learners(learner)
+        if len(answers) and attributed(answers, named).is_empty():
+            raise RequestError(
+                f"`answers` has none of the learner asked about: its first is by {answers['learner'][0]!r}. "
+                "Check `learner`, or leave `answers` out."
+            )
+        return named
     return answers["learner"].drop_nulls().unique(maintain_order=True).to_list() or [NAMELESS]

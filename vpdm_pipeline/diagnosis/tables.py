@@ -5,9 +5,9 @@ import polars as pl
 
 from ..models.protocol import Rows
 from ..models.vocab_size import VocabSize
+from .band_test import BAND
 from .case import Case, posterior_of, ranks_of
 from .fitted import Fitted
-from .placement import BAND
 
 
 def size_table(fitted: Fitted) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Whether a challenger may replace the champion."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,9 +50,12 @@ def decide(
     final: Fitted,
     incumbent: Incumbent,
     rules: Gate,
-    excluded: Collection[str] = (),
+    must_go: str | None = None,
 ) -> Decision:
-    """`chance` is the challenger's evaluation fit on the test rows, and `final` the fit that would be served."""
+    """`chance` is the challenger's evaluation fit on the test rows, and `final` the fit that would be served.
+
+    `must_go` is a reason why the champion cannot stay, however good it is.
+    """
     test = dataset.log(Part.TEST)
     sample = _thinned(np.arange(test.height))
     figures = _agreement(test[sample], chance[sample], final)
@@ -65,13 +67,18 @@ def decide(
             f"{figures['final_log_loss_difference']:+.4f} (at most +{FINAL_FIT_ALLOWANCE})."
         )
         return Decision(False, reason, figures)
-    if not set(incumbent.fitted.learners).isdisjoint(excluded):
-        return Decision(True, "The old champion was trained on a learner who is now excluded.", figures)
+    if must_go:
+        return Decision(True, must_go, figures)
 
     fair = fair_rows(dataset, incumbent.trained_on)
     figures["rows"] = len(fair)
+    if dataset.held_out and len(fair) < MIN_ROWS <= test.height:
+        return Decision(True, "The old champion was trained on what is now `test_logs`.", figures)
     if len(fair) < MIN_ROWS:
-        reason = f"Only {len(fair)} test rows are new to the champion, and a fair comparison needs {MIN_ROWS}."
+        reason = (
+            f"Only {len(fair)} test rows are new to the champion, and a fair comparison needs {MIN_ROWS}. "
+            "More logs will bring them; to undo the champion's last data now, use `vpdm rollback`."
+        )
         return Decision(False, reason, figures)
     rows = test[fair]
     correct = rows["correct"].to_numpy()

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -19,6 +20,7 @@ SHARE_SHIFT_HOLDS = 0.25
 SHARE_SHIFT_WARNS = 0.1
 AUC_WARNS = 0.55
 VOLUME_FACTOR = 10
+RECENT = 7  # files
 NEW_WORDS_WARN = 0.25
 
 
@@ -29,14 +31,14 @@ def profile(log: pl.LazyFrame) -> dict[str, Any]:
     return summary.collect(engine="streaming").row(0, named=True)
 
 
-def screen(name: str, log: pl.LazyFrame, old: Sequence[Verdict], champion: "Fitted | None") -> Verdict:
-    """`old` are the verdicts on the logs that have been let in so far."""
+def screen(name: str, log: pl.LazyFrame, earlier: Sequence[Verdict], champion: "Fitted | None") -> Verdict:
+    """`earlier` are the verdicts so far, oldest first."""
     verdict = Verdict(name, "passed", profile(log))
     if champion is None:
         return verdict
-    old = [earlier for earlier in old if earlier.profile.get("rows")]
+    old = [v for v in earlier if v.status != "held" and v.profile["rows"]]
     usual = sum(v.profile["right"] for v in old) / sum(v.profile["rows"] for v in old) if old else None
-    for scope, part in _parts(name, log, old):
+    for scope, part in _parts(verdict, log, earlier):
         rows = part.select(pl.len()).collect().item()
         sample = part.gather_every(rows // MAX_ROWS + 1).collect(engine="streaming")
         if sample.height < MIN_ROWS and scope != "its answers":
@@ -50,13 +52,18 @@ def screen(name: str, log: pl.LazyFrame, old: Sequence[Verdict], champion: "Fitt
     return verdict
 
 
-def _parts(name: str, log: pl.LazyFrame, old: Sequence[Verdict]) -> Iterator[tuple[str, pl.LazyFrame]]:
-    """The whole file, then what is new in it: old rows must not hide one bad day at its end."""
+def _parts(new: Verdict, log: pl.LazyFrame, earlier: Sequence[Verdict]) -> Iterator[tuple[str, pl.LazyFrame]]:
+    """The whole file, what an earlier export was held back for, and what is new: good rows must not hide a bad day."""
     yield "its answers", log
-    if earlier := [verdict for verdict in old if verdict.name == name]:
-        yield "the answers added to it", log.slice(earlier[-1].profile["rows"])
-    if times := [verdict.profile["latest"] for verdict in old if verdict.profile["latest"] is not None]:
-        yield "its newest answers", log.filter(pl.col("timestamp").dt.epoch("us") > max(times))
+    let_in = [verdict for verdict in earlier if verdict.status != "held"]
+    ends = [(f"the answers that {v.name} was held back for", v) for v in earlier if v.status == "held"][-RECENT:]
+    for scope, end in [*ends, ("its new answers", new)]:
+        grown = [v.profile["rows"] for v in let_in if Path(v.name).name == Path(end.name).name == Path(new.name).name]
+        if grown and grown[-1] < end.profile["rows"]:
+            yield scope, log.slice(grown[-1], end.profile["rows"] - grown[-1])
+        latest = end.profile["latest"]
+        if latest and (before := [time for v in let_in if (time := v.profile["latest"]) and time < latest]):
+            yield scope, log.filter(pl.col("timestamp").dt.epoch("us").is_between(max(before), latest, closed="right"))
 
 
 def _measure(sample: pl.DataFrame, champion: "Fitted") -> dict[str, Any]:
@@ -93,7 +100,7 @@ def _warnings(figures: dict[str, Any], old: Sequence[Verdict]) -> Iterator[str]:
     if figures["new_word_share"] > NEW_WORDS_WARN:
         yield f"{figures['new_word_share']:.0%} of its answers are to new words."
     if len(old) >= 3:
-        typical = statistics.median(verdict.profile["rows"] for verdict in old[-7:])
+        typical = statistics.median(verdict.profile["rows"] for verdict in old[-RECENT:])
         if not 1 / VOLUME_FACTOR <= figures["rows"] / typical <= VOLUME_FACTOR:
             yield f"It brings {figures['rows']:,} answers, where recent files had about {typical:,.0f}."
     if figures["rows"] < MIN_ROWS:

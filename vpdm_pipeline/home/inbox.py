@@ -2,13 +2,14 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ..errors import VpdmError
-from ..logs.files import companions, log_files
+from ..logs.files import companions, is_clutter, log_files
 from ..settings import Settings
 from ..storage import replacing
 from .digests import content_digest, value_digest
@@ -29,8 +30,16 @@ class Inbox:
         paths = log_files(self._home.logs) if self._home.logs.is_dir() else []
         return {path.relative_to(self._home.logs).as_posix(): path for path in paths}
 
+    def digests(self) -> dict[str, str]:
+        """Of each log that can be opened."""
+        digests = {}
+        for name, path in self.files().items():
+            with suppress(OSError):
+                digests[name] = log_digest(path)
+        return digests
+
     def test_files(self) -> list[Path]:
-        return [path for name in self._settings.test_logs for path in log_files(self._home.file("test_logs", name))]
+        return [path for name in self._settings.test_logs for path in _logs_at(self._home.file("test_logs", name))]
 
     def reading(self, digest: str) -> str:
         """Names a file's content together with the settings by which it is read."""
@@ -62,9 +71,13 @@ class Inbox:
             raise VpdmError(
                 f"{self._home.root} is a demo of simulated learners and takes no logs. Name another with --home."
             )
-        parsed = {path: self.parse(path) for source in given for path in _logs_at(source)}
+        paths = [path for source in given for path in _logs_at(source)]
+        for path in paths:
+            if is_clutter(path.name):
+                raise VpdmError(f"The inbox passes over hidden files and paperwork such as {path.name}. Rename it.")
+        parsed = {path: self.parse(path) for path in paths}
         with self._home.lock("inbox"):
-            present = {log_digest(path): name for name, path in self.files().items()} if parsed else {}
+            present = {digest: name for name, digest in self.digests().items()} if parsed else {}
             for path, stored in parsed.items():
                 if stored.facts["content"] not in present:
                     present[stored.facts["content"]] = self._copy_in(path, stored.facts["content"])
@@ -98,8 +111,6 @@ class Inbox:
 
 
 def _logs_at(source: Path) -> list[Path]:
-    if not source.exists():
-        raise VpdmError(f"{source} does not exist. Check the path.")
     if not (files := log_files(source)):
         raise VpdmError(f"{source} holds no logs. Name a log file, or a folder of them.")
     return files

@@ -32,4 +32,7 @@ def source_versions(home: Home, settings: Settings) -> dict[str, str]:
 @lru_cache(maxsize=100_000)
 def _digest(path: Path, size: int, changed: int) -> str:
     """The sensor asks every minute, so a file is read again only when its size or change time moves."""
-    return content_digest(path)
+    try:
+        return content_digest(path)
+    except OSError:
+        return "unreadable"  # the asset that needs it says so

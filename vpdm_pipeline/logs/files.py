@@ -18,7 +18,7 @@ def log_files(path: Path) -> list[Path]:
     return sorted(
         file
         for file in path.rglob("*")
-        if file.is_file() and not any(map(_is_clutter, file.relative_to(path).parts)) and not _is_key_of_a_log(file)
+        if file.is_file() and not any(map(is_clutter, file.relative_to(path).parts)) and not _is_key_of_a_log(file)
     )
 
 
@@ -41,5 +41,5 @@ def _is_key_of_a_log(path: Path) -> bool:
     return _is_key(path) and any((path.parent / (stem + ending)).is_file() for ending in ("", ".gz", ".txt", ".txt.gz"))
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in CLUTTER or bool(PAPERWORK.fullmatch(name))

@@ -24,7 +24,7 @@ class Entry:
 
 # fmt: off
 MODELS: dict[str, Entry] = {
-    "dina": Entry("dina.Dina", "DINA: mastery of every concept, with guess and slip, by EM.", "baseline_q", contender=False),
+    "dina": Entry("dina.Dina", "DINA: all-or-none mastery of concepts, by EM.", "baseline_q", contender=False),
     "irt": Entry("irt.Irt", "Two-parameter item response theory, by marginal likelihood."),
     "mirt": Entry("factors.Mirt", "Multidimensional item response theory.", contender=False),
     "pmf": Entry("factors.Pmf", "Probabilistic matrix factorisation.", contender=False),

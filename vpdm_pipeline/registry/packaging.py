@@ -15,7 +15,7 @@ from ..diagnosis.rows import FIELDS
 
 SERVING_NEEDS = (
     *("mlflow", "numpy", "pandas", "polars", "pydantic", "safetensors", "scipy"),
-    *("sentencepiece", "simplemma", "torch", "tqdm", "wordfreq", "fastexcel"),
+    *("sentencepiece", "simplemma", "torch", "tqdm", "wordfreq", "xxhash"),
 )
 
 # Every input is optional and untyped, since each task reads its own fields and names the one at fault itself.

@@ -27,7 +27,7 @@ REASONS_SHOWN = 5
 
 
 def write_report(night: Night, page: Path, items_file: Path) -> Facts:
-    table = pl.read_parquet(night.assets["leaderboard"].folder / "leaderboard.parquet")
+    table = pl.read_parquet(night.assets["leaderboard"].folder / "leaderboard.parquet", glob=False)
     board = {row["model"]: row for row in table.iter_rows(named=True)}
     lead = night["leaderboard"]["challenger"]
     worries = verdict.worries(
@@ -115,7 +115,11 @@ def _parts(night: Night, sample: Sample, names: list[str], lead: str) -> dict[st
 def _ranks(night: Night, words: list[str]) -> np.ndarray | None:
     if not night.assets["word_ranks"].usable:
         return None
-    known = dict(pl.read_parquet(night.assets["word_ranks"].folder / "ranks.parquet", columns=["word", "rank"]).rows())
+    known = dict(
+        pl.read_parquet(
+            night.assets["word_ranks"].folder / "ranks.parquet", columns=["word", "rank"], glob=False
+        ).rows()
+    )
     if new := [word for word in words if word not in known]:
         known |= Ranks.load(night.assets["frequency_ranks"].folder).lookup(new).select("word", "rank").rows()
     return np.array([known[word] for word in words])
@@ -124,5 +128,7 @@ def _ranks(night: Night, words: list[str]) -> np.ndarray | None:
 def _set_aside(night: Night) -> list[tuple[str, int]]:
     if not night["raw_logs"]["rows_set_aside"]:
         return []
-    reasons = pl.scan_parquet(night.assets["raw_logs"].folder / "set_aside.parquet").group_by("reason").len()
+    reasons = (
+        pl.scan_parquet(night.assets["raw_logs"].folder / "set_aside.parquet", glob=False).group_by("reason").len()
+    )
     return reasons.sort("len", "reason", descending=[True, False]).head(REASONS_SHOWN).collect().rows()

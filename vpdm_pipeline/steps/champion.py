@@ -25,9 +25,8 @@ def champion(run: Run, split: Stored, leaderboard: Stored) -> Stored:
     board, registry = leaderboard.facts, Registry(run.home)
     names = [name for name in (board["challenger"], board["diagnoser"]) if name]
     fingerprint = value_digest([board["fingerprints"][name] for name in names])
-    rules = value_digest(
-        [run.settings.gate.margin, run.settings.gate.min_agreement, sorted(run.settings.exclude_learners)]
-    )
+    gate, excluded = run.settings.gate, sorted(run.settings.exclude_learners)
+    rules = value_digest([gate.margin, gate.min_agreement, excluded, DIAGNOSER in board["failed"]])
     with run.home.lock("registry"):
         registry.finish_promotion()
         challenger = registry.already_judged(fingerprint, rules)
@@ -100,4 +99,13 @@ def _judge(run: Run, registry: "Registry", dataset: "Dataset", folder: Path, fai
     if reigning.diagnoses and DIAGNOSER in failed:
         return Decision(False, f"{DIAGNOSER} failed tonight, so this version could not diagnose as the champion does.")
     chance, final = Assessment.load(folder).chance, Fitted.load(folder / "final")
-    return decide(dataset, chance, final, incumbent, run.settings.gate, run.settings.exclude_learners)
+    return decide(dataset, chance, final, incumbent, run.settings.gate, _must_go(run, registry, reigning))
+
+
+def _must_go(run: Run, registry: "Registry", reigning: "Version") -> str | None:
+    if excluded := set(run.settings.exclude_learners):
+        served = registry.load(reigning)
+        # The diagnoser also knows the learners under `min_responses`.
+        if excluded & set((served.diagnoser or served.predictor).learners):
+            return "The old champion knows a learner who is now excluded."
+    return None

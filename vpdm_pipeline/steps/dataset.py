@@ -33,7 +33,7 @@ def responses(run: Run, screened_logs: Stored) -> Stored:
                 raise VpdmError("No answer is left in `test_logs`. Name other files, or remove the setting.")
             facts["also_in_test_logs"] = _drop_test_rows(path, folder / "test.parquet")
             facts["rows"] -= facts["also_in_test_logs"]
-        log = pl.scan_parquet(path)
+        log = pl.scan_parquet(path, glob=False)
         required = pl.any_horizontal(pl.col("learner", "word", "format", "correct").is_null())
         invalid = (required | ~pl.col("correct").is_between(0, 1)).sum()
         counts = log.select(share_correct=pl.col("correct").mean(), invalid_rows=invalid).collect(engine="streaming")
@@ -52,7 +52,7 @@ def _why_no_logs(run: Run, logs: Facts) -> str:
 def _drop_test_rows(path: Path, test: Path) -> int:
     """Remove the answers that a timestamp shows to be in `test_logs` too, and say how many."""
     keys = ["learner", "word", "format", "timestamp"]
-    log, held_out = pl.scan_parquet(path), pl.scan_parquet(test).select(keys).drop_nulls()
+    log, held_out = pl.scan_parquet(path, glob=False), pl.scan_parquet(test, glob=False).select(keys).drop_nulls()
     shared: int = log.join(held_out, on=keys, how="semi").select(pl.len()).collect(engine="streaming").item()
     if shared:
         rest = path.with_name("rest.parquet")
@@ -77,7 +77,7 @@ def filtered_responses(run: Run, responses: Stored) -> Stored:
 
 def vocabulary(run: Run, filtered_responses: Stored) -> Stored:
     def build(folder: Path) -> Facts:
-        names = Vocabulary.of(pl.scan_parquet(filtered_responses.folder / "kept.parquet"))
+        names = Vocabulary.of(pl.scan_parquet(filtered_responses.folder / "kept.parquet", glob=False))
         names.save(folder)
         return {"words": len(names.words), "formats": names.formats}
 
@@ -91,8 +91,10 @@ def split(run: Run, responses: Stored, filtered_responses: Stored) -> Stored:
         from ..dataset import split as splitting
 
         test = responses.folder / "test.parquet"
-        log = pl.scan_parquet(filtered_responses.folder / "kept.parquet")
-        dataset = splitting.split(log, settings.split, settings.seed, pl.scan_parquet(test) if test.exists() else None)
+        log = pl.scan_parquet(filtered_responses.folder / "kept.parquet", glob=False)
+        dataset = splitting.split(
+            log, settings.split, settings.seed, pl.scan_parquet(test, glob=False) if test.exists() else None
+        )
         dataset.save(folder)
         counts = {f"{part.name.lower()}_rows": dataset.count(part) for part in splitting.Part}
         return {"method": dataset.method, "test_logs": test.exists(), "learners": len(dataset.learners), **counts}

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def raw_logs(run: Run) -> Stored:
     inbox = Inbox(run.home, run.settings)
     test = {os.path.relpath(path, run.home.root): inbox.parse(path) for path in inbox.test_files()}
-    held_out = {stored.facts["content"] for stored in test.values()}
+    held_out = {stored.facts["digest"] for stored in test.values()}
     simulated = read_json(run.home.demo_marker)["content"] if run.home.demo_marker.exists() else None
     parsed, refused = {}, {}
     for name, path in inbox.files().items():
@@ -33,7 +33,7 @@ def raw_logs(run: Run) -> Stored:
             continue
         if simulated and stored.facts["content"] != simulated:
             refused[name] = "This home is a demo of simulated learners and takes no other logs. Use another home."
-        elif stored.facts["content"] not in held_out:
+        elif stored.facts["digest"] not in held_out:  # of the text, so a gzipped copy matches too
             parsed[name] = stored
 
     def listing(files: dict[str, Stored]) -> dict[str, Facts]:
@@ -46,7 +46,7 @@ def raw_logs(run: Run) -> Stored:
     def build(folder: Path) -> Facts:
         logs = parsed | test
         tables = [
-            pl.scan_parquet(log.folder / "set_aside.parquet").with_columns(file=pl.lit(name))
+            pl.scan_parquet(log.folder / "set_aside.parquet", glob=False).with_columns(file=pl.lit(name))
             for name, log in logs.items()
         ]
         if tables:
@@ -91,11 +91,11 @@ def screened_logs(run: Run, raw_logs: Stored) -> Stored:
 def _screen(run: Run, ledger: Ledger, new: dict[str, Facts]) -> None:
     from ..evaluation.screening import screen
 
-    old = [verdict for verdict in ledger.read().values() if verdict.status != "held"]
+    earlier = list(ledger.read().values())
     champion = _champion(run)
     for name, file in new.items():
-        rows = pl.scan_parquet(run.store.content("parsed", file["fingerprint"]) / "rows.parquet")
-        verdict = screen(name, rows, old, champion)
+        rows = pl.scan_parquet(run.store.content("parsed", file["fingerprint"]) / "rows.parquet", glob=False)
+        verdict = screen(name, rows, earlier, champion)
         ledger.write(file["reading"], verdict)
         if verdict.status == "held":
             alert(run.home, run.settings, "log_held", f"{name} was held back. {' '.join(verdict.reasons)}")

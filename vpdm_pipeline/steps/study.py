@@ -91,7 +91,7 @@ class Study:
         return about | {"page": str(folder / "index.html"), "mlflow_url": self._tracking.run_url(self._parent)}
 
     def _build_split(self, folder: Path) -> Facts:
-        kept = pl.scan_parquet(self._inputs["filtered_responses"].folder / "kept.parquet")
+        kept = pl.scan_parquet(self._inputs["filtered_responses"].folder / "kept.parquet", glob=False)
         dataset = split(kept, "random", self._run.settings.seed)
         dataset.save(folder)
         return {

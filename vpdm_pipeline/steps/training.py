@@ -60,7 +60,9 @@ def train(name: str, run: Run, split: Stored, filtered_responses: Stored | None 
         assessment = assess(fitting.fitted, dataset)
         assessment.save(folder)
         fitting.fitted.save(folder / "evaluation")
-        short_logs = pl.read_parquet(filtered_responses.folder / "short.parquet") if filtered_responses else None
+        short_logs = (
+            pl.read_parquet(filtered_responses.folder / "short.parquet", glob=False) if filtered_responses else None
+        )
         final = fitting.finish(short_logs)
         final.save(folder / "final")
 
