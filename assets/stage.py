@@ -101,7 +101,7 @@ def stage(
             result for check, result in zip(all_checks, results, strict=True) if check.blocking and not result.passed
         ]
         if not blocked:
-            shown = _shown(stored) | (metadata(run, stored) if metadata and stored.usable else {})
+            shown = (metadata(run, stored) if metadata and stored.usable else {}) | _shown(stored)
             yield dg.Output(stored, metadata=shown, data_version=dg.DataVersion(stored.fingerprint or stored.state))
         yield from (result for result in results if _is_selected(context, asset, result))
         if blocked:

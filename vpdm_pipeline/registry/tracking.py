@@ -93,11 +93,12 @@ class Tracking:
     def run_url(self, run_id: str) -> str:
         return f"{self.ui_url}/#/experiments/{self.experiment_id}/runs/{run_id}"
 
-    def open_run(self, name: str, key: str, tags: Mapping[str, str]) -> Run:
+    def open_run(self, name: str, key: str, tags: Mapping[str, str], seconds_ago: float = 0) -> Run:
         """The run for this key. Work that is done again after a crash goes to the run that it had."""
         found = self.client.search_runs([self.experiment_id], f"tags.key = '{key}'", max_results=1)
         if not found:
-            return self.client.create_run(self.experiment_id, tags={**tags, "key": key}, run_name=name)
+            began = int((time.time() - seconds_ago) * 1000)
+            return self.client.create_run(self.experiment_id, began, {**tags, "key": key}, name)
         for tag, value in tags.items():
             self.client.set_tag(found[0].info.run_id, tag, value)
         return found[0]
@@ -111,7 +112,7 @@ class Tracking:
         metrics: Mapping[str, float],
         curves: Mapping[str, Sequence[float]] | None = None,
     ) -> str:
-        run, now = self.open_run(name, key, tags), int(time.time() * 1000)
+        run, now = self.open_run(name, key, tags, metrics.get("seconds", 0)), int(time.time() * 1000)
         series = {**(curves or {}), **{metric: [value] for metric, value in metrics.items()}}
         points = [
             Metric(metric, float(value), now, step)
