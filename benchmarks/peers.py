@@ -96,8 +96,9 @@ def educdm_race(
             history.append((peer.seconds, peer.score(test)))
         return peer.seconds < seconds
 
-    peer.train(data.only("train"), go_on)
-    return history
+    with contextlib.suppress(ValueError):  # how EduCDM's IRT says that it has diverged; its best moment still counts
+        peer.train(data.only("train"), go_on)
+    return history or [(peer.seconds, float("nan"))]
 
 
 def scored(data: Simulated) -> Rows:
@@ -155,7 +156,10 @@ def speeds(size: dict[str, int], seconds: float) -> None:
         },
         "IRT": {("irt", "all"): partial(ours, "irt", data)},
     }
-    for kind, batches in ("NCDM", (USUAL_BATCH, 2048, 8192, 16_384)), ("IRT", (USUAL_BATCH, 8192, 65_536, 262_144)):
+    for kind, batches in (
+        ("NCDM", (USUAL_BATCH, 2048, 8192, 16_384, 32_768)),
+        ("IRT", (USUAL_BATCH, 8192, 65_536, 262_144)),
+    ):
         rates = {batch: educdm_rate(kind, data, train, batch, seconds) for batch in batches if batch <= len(train)}
         for batch, rate in rates.items():
             print(f"| EduCDM {kind} | {batch:,} | {rate:,.0f} | | |", flush=True)

@@ -1,6 +1,7 @@
 """What every kind of file is read into: a header, and batches of cells."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,6 +41,15 @@ class Grid:
             if len(rows):
                 return rows
         return pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+
+    def batches_ahead(self) -> Iterator[pl.DataFrame]:
+        """The batches, each read and split on another core while the caller converts the one before."""
+        batches = self.batches()
+        with ThreadPoolExecutor(1) as reader:
+            following = reader.submit(next, batches, None)
+            while (batch := following.result()) is not None:
+                following = reader.submit(next, batches, None)
+                yield batch
 
     def text(self) -> pl.Expr:
         return pl.concat_str(pl.col(self.names).cast(pl.String).str.strip_chars().fill_null(""), separator=",")

@@ -56,7 +56,7 @@ class Rows:
         header = parse_words(pl.Series(self.grid.header)).drop_nulls().implode()
         needed = 1 + max(map(int, self.found.values()))
         fault = pl.coalesce(shape_fault(needed, self.grid), self.fault())
-        for batch in self.grid.batches():
+        for batch in self.grid.batches_ahead():
             rows = self.convert(batch)
             canonical = rows.columns[batch.width :]
             canonical.remove("bad_time")

@@ -104,13 +104,14 @@ class Source:
                 body = chunk.rstrip(b"\r")
                 held = chunk[len(body) :][:2]
                 chunk = body.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield chunk if chunk.isascii() else chunk.replace(codecs.BOM_UTF8, b"")
+            # Looking for one byte is several times faster than looking for three.
+            yield chunk.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in chunk else chunk
         if held:
             yield b"\n"
 
     def blocks(self) -> Iterator[bytes]:
         """Runs of whole lines. Only the last can lack its final line feed."""
-        block = b""
+        start, block = b"", b""  # the start of a block's first line is kept apart, so that a block is copied only once
         for chunk in self.utf8():
             end = block.rfind(b"\n") + 1
             first_break = chunk.find(b"\n")
@@ -119,11 +120,11 @@ class Source:
                     f"a line is longer than the limit of {MAX_LINE_BYTES // MB} MB. Export it with one row a line."
                 )
             if end and first_break >= 0:
-                yield block[:end]
-                block = block[end:]
+                yield start + memoryview(block)[:end]
+                start, block = block[end:], b""
             block += chunk
         if block:
-            yield block
+            yield start + block
 
     def _transcoded(self) -> Iterator[bytes]:
         """ASCII reads the same in every encoding but UTF-16, so the choice waits for the first other byte."""
@@ -142,12 +143,20 @@ class Source:
                     )
                 decoder = codecs.getincrementaldecoder(encoding)()
             try:
-                yield decoder.decode(chunk).encode()
+                yield _checked(chunk, decoder) if encoding == "utf-8" else decoder.decode(chunk).encode()
             except UnicodeError as error:
                 at = getattr(error, "start", 0)
-                near = chunk[max(0, at - 30) : at + 10].decode(encoding, "replace")
+                near = getattr(error, "object", chunk)[max(0, at - 30) : at + 10].decode(encoding, "replace")
                 raise VpdmError(
                     f"its encoding is {encoding}, but not at {near!r}. Save all of it again as UTF-8."
                 ) from None
         if decoder and decoder.getstate()[0]:
             raise VpdmError(f"it ends in the middle of a character, if it is {encoding}. {HALF_WRITTEN}")
+
+
+def _checked(chunk: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
+    """UTF-8 as it is, in whole characters. Checking it in pieces that fit the cache spares two large copies."""
+    carried, piece = decoder.getstate()[0], 64 * 1024
+    for start in range(0, len(chunk), piece):
+        decoder.decode(chunk[start : start + piece])
+    return (carried + chunk).removesuffix(decoder.getstate()[0])
