@@ -28,7 +28,9 @@ def test_a_refused_file_is_not_admitted_nor_are_those_beside_it(empty_site, tmp_
 def test_data_that_cannot_be_trained_on_gives_one_message(site):
     site.configure("min_responses = 100000")
     assert "min_responses" in refusal(site, "run")
-    pl.read_csv(site.home.logs / "first.csv").with_columns(correct=1).write_csv(site.home.logs / "first.csv")
+    pl.read_csv(site.home.logs / "first.csv", glob=False).with_columns(correct=1).write_csv(
+        site.home.logs / "first.csv"
+    )
     assert "held back" in refusal(site, "run")
     site.ok("logs", "--accept", "first.csv")
     assert "Every answer is correct" in refusal(site, "run")
@@ -79,7 +81,7 @@ def test_a_bad_file_or_row_in_the_inbox_blocks_nothing(site):
     result = site.ok("run")
     assert "half.parquet is left out" in result.err
     assert "1 of 14,001 rows were set aside" in result.err
-    assert pl.read_parquet(site.home.reports / "set_aside.parquet").select("file", "line").rows() == [
+    assert pl.read_parquet(site.home.reports / "set_aside.parquet", glob=False).select("file", "line").rows() == [
         ("first.csv", 14_002)
     ]
     assert site.last("irt").state == "reused"
