@@ -16,7 +16,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 soak: $(INSTALLED)
-	$(BIN)/pytest -m soak -s
+	$(BIN)/pytest -m 'soak or cluster' -s
 
 # The peers pin old libraries that they do not need for training, so they go apart, without them.
 bench: $(INSTALLED)

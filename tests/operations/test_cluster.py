@@ -91,6 +91,7 @@ def cluster(nights, processes_on, wait_for):
     shutil.rmtree(root)
 
 
+@pytest.mark.cluster
 def test_a_worker_killed_in_a_training_changes_nothing(nights, cluster):
     run = cluster.site.start("run", nights.logs[1])
     worker, _, model = cluster.next_training(Counter())

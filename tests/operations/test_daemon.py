@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 
+@pytest.mark.soak
 def test_a_changed_setting_shows_as_stale_and_sigterm_leaves_no_process(nights, tmp_path, wait_for, processes_on):
     site = nights.first.copy(tmp_path)
     site.configure("seed = 1")

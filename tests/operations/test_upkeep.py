@@ -2,10 +2,12 @@ import signal
 import tarfile
 
 import dagster as dg
+import pytest
 
 from vpdm_assets import ownership
 
 
+@pytest.mark.soak
 def test_a_home_killed_in_a_training_is_restored_elsewhere_and_goes_on(nights, tmp_path):
     """The killed run still holds the GPU's slot, under the home's old path."""
     site = nights.first.copy(tmp_path / "old")
