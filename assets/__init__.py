@@ -1,4 +1,4 @@
-"""Dagster wiring and nothing else. It installs as `vpdm_assets`; the work is in `vpdm_pipeline.steps`."""
+"""Dagster wiring and nothing else. It installs as `vpdm_assets`; the work is in `vpdm_pipeline.pipeline`."""
 
 import warnings
 

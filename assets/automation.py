@@ -3,9 +3,10 @@
 import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.abandoned import close_abandoned_trainings
+from vpdm_pipeline.pipeline.alerts import alert
+from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.settings import Schedule, Settings
-from vpdm_pipeline.steps.alerts import alert
 
 from .sources import changed_sources
 
@@ -31,6 +32,7 @@ def sensors(home: Home, at_start: Settings) -> list[dg.SensorDefinition]:
     def changed_inputs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Notices changed logs, corpora and settings, so that the graph shows what is out of date. It starts no run."""
         try:
+            close_abandoned_trainings(home)
             return dg.SensorResult(asset_events=[*changed_sources(home, context.instance)])
         except VpdmError as error:
             return dg.SensorResult(skip_reason=str(error))
@@ -64,4 +66,4 @@ def failure_message(event: dg.DagsterEvent) -> str:
     error = data.error
     while error and error.cause:
         error = error.cause
-    return f"{event.step_key} failed: {error.message.strip() if error else event.message}"
+    return f"{str(event.step_key).partition('.')[0]} failed: {error.message.strip() if error else event.message}"

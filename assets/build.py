@@ -3,12 +3,15 @@
 import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.graph import STEPS
+from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.settings import Settings
 
-from . import automation, data, models, results, sources, study, words
+from . import automation, study
 from .deployment import executor
-from .resources import HomeResource, StoreIOManager
+from .resources import HomeResource
+from .sources import source_specs
+from .steps import asset_of
 
 
 def build_definitions(home: Home) -> dg.Definitions:
@@ -16,15 +19,13 @@ def build_definitions(home: Home) -> dg.Definitions:
         settings = home.settings()
     except VpdmError:
         settings = Settings()  # the graph still loads, and a run's first step reports the mistake
-    root = str(home.root)
     return dg.Definitions(
-        assets=dg.load_assets_from_modules([sources, data, words, models, results], include_specs=True),
-        jobs=[automation.nightly, study.study],
+        assets=[*source_specs(), *(asset_of(step, settings) for step in STEPS.values())],
+        jobs=[automation.nightly, study.job(settings)],
         schedules=[automation.schedule(settings.schedule)],
         sensors=automation.sensors(home, settings),
         resources={
-            "home": HomeResource(root=root, whole_run=not settings.cluster.broker),
-            "io_manager": StoreIOManager(root=root),
+            "home": HomeResource(root=str(home.root), whole_run=not settings.cluster.broker),
             "design": study.StudyDesign(),
         },
         executor=executor(home, settings),

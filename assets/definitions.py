@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from vpdm_pipeline.home.layout import DEFAULT_HOME, DEMO_HOME, Home
+from vpdm_pipeline.pipeline.home import DEFAULT_HOME, DEMO_HOME, Home
 
 from .build import build_definitions
 

@@ -10,12 +10,16 @@ import dagster as dg
 import yaml
 
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.graph import STEPS, is_needed
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.step import Step
 from vpdm_pipeline.settings import Settings
 from vpdm_pipeline.storage import replacing
 
-GPU = "gpu"  # the pool and the queue of trainings
-QUEUES = ("dagster", GPU)
+GPU = "gpu"  # the pool and the queue of the trainings that may use one
+DEFAULT_QUEUE = "dagster"
+QUEUES = (DEFAULT_QUEUE, GPU)
+ON_GPU: dict[str, Any] = {"pool": GPU, "tags": {"dagster-celery/queue": GPU}}
 
 # Dagster shows its configuration in the UI and sends it with each step, so that names this variable and not the URL.
 DATABASE_VARIABLE = "VPDM_DAGSTER_DATABASE"
@@ -29,6 +33,16 @@ def require_cluster_extra() -> None:
         )
 
 
+def uses_gpu(step: Step[Any], settings: Settings) -> bool:
+    if "device" not in step.options or not settings.cluster.gpus or not is_needed(step, settings):
+        return False
+    return bool(settings.value(f"training.{step.name}.device") != "cpu")
+
+
+def any_uses_gpu(settings: Settings) -> bool:
+    return any(uses_gpu(step, settings) for step in STEPS.values())
+
+
 def executor(home: Home, settings: Settings) -> dg.ExecutorDefinition:
     if not settings.cluster.broker:
         # One process: a step that reuses its result takes milliseconds, and a new process takes seconds.
@@ -38,9 +52,9 @@ def executor(home: Home, settings: Settings) -> dg.ExecutorDefinition:
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def celery(_: dg.InitExecutorContext) -> dg.Executor:
         require_cluster_extra()
-        from .cluster import ClusterExecutor
+        from .cluster.executor import ClusterExecutor
 
-        return ClusterExecutor(home, settings.cluster)
+        return ClusterExecutor(home, settings)
 
     return celery
 
@@ -50,7 +64,7 @@ def instance_config(settings: Settings) -> dict[str, Any]:
     return {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
-        "concurrency": {"pools": {"default_limit": settings.cluster.gpus, "granularity": "op"}},
+        "concurrency": {"pools": {"default_limit": max(settings.cluster.gpus, 1), "granularity": "op"}},
         "run_monitoring": {"enabled": True, "free_slots_after_run_end_seconds": 10},
         "retention": {"sensor": {"purge_after_days": 7}},
         # Capturing output would take the terminal away from the progress bars. Errors are in the event log.

@@ -5,20 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
-from dagster._core.instance.ref import InstanceRef
 
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.home.disk import DiskFullError, is_full, minding_space
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.alerts import alert
+from vpdm_pipeline.pipeline.disk import DiskFullError, is_full, translate_disk_full
+from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.settings import Settings
-from vpdm_pipeline.steps.alerts import alert
 
 from .automation import NIGHTLY, failure_message, run_failure_message
 from .build import job_of_home
 from .deployment import connect, dagster_home
-from .event_log import NoRoomForEvents, OpenEventLog
-from .ownership import ownership, turn
-from .sources import changed_sources
+from .run_lock import owner_tags, run_lock
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -49,13 +46,14 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
     where = {"root": str(home.root), "name": job}
     rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
     try:
-        with minding_space(home), _instance(home, settings) as instance, turn(home, instance), ownership(home) as tags:
-            for change in changed_sources(home, instance):
-                instance.report_runless_asset_event(change)
-            with dg.execute_job(rebuildable, instance, {**QUIET, **config}, tags) as result:
-                outcome = _outcome(result)
-    except NoRoomForEvents:
-        raise DiskFullError(home) from None
+        with (
+            translate_disk_full(home),
+            dg.DagsterInstance.from_config(str(dagster_home(home, settings))) as instance,
+            run_lock(home, instance),
+            owner_tags(home) as tags,
+            dg.execute_job(rebuildable, instance, {**QUIET, **config}, tags) as result,
+        ):
+            outcome = _outcome(result)
     except Exception:
         if settings.cluster.database:
             connect(settings.cluster.database)  # says so if PostgreSQL has gone
@@ -63,14 +61,6 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
     if outcome.errors and is_full(home, Exception(*outcome.errors)):
         raise DiskFullError(home)
     return outcome
-
-
-def _instance(home: Home, settings: Settings) -> dg.DagsterInstance:
-    folder, overrides = dagster_home(home, settings), {}
-    if folder.parent == home.root and not settings.cluster.database:
-        where = {"base_dir": str(folder / "history" / "runs")}
-        overrides["event_log_storage"] = {"module": OpenEventLog.__module__, "class": "OpenEventLog", "config": where}
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=overrides))
 
 
 def _outcome(result: dg.JobExecutionResult) -> Outcome:
@@ -84,11 +74,7 @@ def _outcome(result: dg.JobExecutionResult) -> Outcome:
         for event in result.all_events
         if event.event_type_value == "ASSET_CHECK_EVALUATION"
     ]
-    warnings = [
-        check.description
-        for check in checks
-        if not check.passed and check.description and not check.blocking and check.check_name != "succeeded"
-    ]
+    warnings = [str(check.metadata["warning"].value) for check in checks if "warning" in check.metadata]
     return Outcome(
         result.run_id, errors, bool(failures) and all(map(_is_user_error, failures)), list(dict.fromkeys(warnings))
     )

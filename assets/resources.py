@@ -1,4 +1,4 @@
-"""The home as a Dagster resource, and the I/O manager that hands stored results from step to step."""
+"""The home as a Dagster resource."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,10 +7,9 @@ from typing import Self
 
 import dagster as dg
 
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.store import Store, Stored
+from vpdm_pipeline.pipeline.home import Home
 
-from .ownership import sole_run
+from .run_lock import sole_run
 
 
 class HomeResource(dg.ConfigurableResource):
@@ -30,19 +29,3 @@ class HomeResource(dg.ConfigurableResource):
                 yield self
         else:
             yield self
-
-
-class StoreIOManager(dg.ConfigurableIOManager):
-    """Only a pointer moves. The result itself is already in the store."""
-
-    root: str
-
-    def handle_output(self, context: dg.OutputContext, obj: Stored) -> None:
-        Store(Home(Path(self.root))).record(obj, context.run_id)
-
-    def load_input(self, context: dg.InputContext) -> Stored:
-        asset = context.asset_key.to_user_string()
-        stored = Store(Home(Path(self.root))).latest(asset, context.step_context.run_id)
-        if stored is None or (stored.usable and not stored.folder.is_dir()):
-            raise dg.Failure(f"`{asset}` has no stored result. Materialise it first.", allow_retries=False)
-        return stored

@@ -1,29 +1,55 @@
-"""What users change from outside. A new version of one marks what reads it as out of date."""
+"""What users change from outside. Each step has a source of its own, so a change marks as stale only what reads it."""
+
+from typing import Any
 
 import dagster as dg
 
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.sources import source_versions
+from vpdm_pipeline.pipeline.graph import STEPS
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.step import Step
 
 VERSION_TAG = "dagster/data_version"
 
-inbox = dg.AssetSpec("inbox", group_name="logs", description="The files in `logs/`, and the settings for reading them.")
-word_sources = dg.AssetSpec(
-    "word_sources",
-    group_name="words",
-    description="Frequency lists, vectors, an expert's Q-matrix, and their settings.",
-)
-training_settings = dg.AssetSpec(
-    "training_settings", group_name="models", description="The settings of training and the gate."
-)
+# By step. Any other is STEP_settings.
+_NAMED = {
+    "raw_logs": ("inbox", "The files in `logs/`."),
+    "screened_logs": ("accepted_logs", "The held files that `vpdm logs --accept` has let in."),
+    "frequency_ranks": ("word_sources", "The frequency lists in `corpora/`."),
+    "leaderboard": ("training_settings", "Which models are trained."),
+}
+
+
+def source_name(step: Step[Any]) -> str | None:
+    if step.name in _NAMED:
+        return _NAMED[step.name][0]
+    return f"{step.name}_settings" if step.setting_keys or step.files else None
+
+
+def source_specs() -> list[dg.AssetSpec]:
+    return [
+        dg.AssetSpec(name, group_name="sources", description=_describe(step))
+        for step in STEPS.values()
+        if (name := source_name(step))
+    ]
+
+
+def _describe(step: Step[Any]) -> str:
+    keys = ", ".join(f"`{key}`" for key in (*step.settings, *step.options))
+    what = _NAMED[step.name][1] if step.name in _NAMED else f"What `{step.name}` reads."
+    return what + f" In vpdm.toml: {keys}." * bool(keys)
 
 
 def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetMaterialization]:
     """Not observations: Dagster ignores those of an external asset when it works out what is stale."""
-    changed = []
-    for name, version in source_versions(home, home.settings()).items():
-        records = instance.fetch_materializations(dg.AssetKey(name), limit=1).records
-        last = records[0].asset_materialization if records else None
-        if last is None or (last.tags or {}).get(VERSION_TAG) != version:
-            changed.append(dg.AssetMaterialization(name, tags={VERSION_TAG: version}))
+    settings, changed = home.settings(), []
+    for step in STEPS.values():
+        if name := source_name(step):
+            version, last = step.source_version(home, settings), instance.fetch_materializations(dg.AssetKey(name), 1)
+            if version != next((_version(record.asset_materialization) for record in last.records), None):
+                values = {"settings": dg.MetadataValue.json(step.setting_values(settings))}
+                changed.append(dg.AssetMaterialization(name, metadata=values, tags={VERSION_TAG: version}))
     return changed
+
+
+def _version(event: dg.AssetMaterialization | None) -> str | None:
+    return event.tags.get(VERSION_TAG) if event and event.tags else None

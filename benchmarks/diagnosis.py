@@ -18,13 +18,13 @@ import numpy as np
 import polars as pl
 from scipy.stats import spearmanr
 
+from benchmarks.band_test import BandTest
 from vpdm_pipeline.concepts.skills import skill_q
 from vpdm_pipeline.dataset.split import Dataset, Part, split
-from vpdm_pipeline.diagnosis.band_test import BandTest
-from vpdm_pipeline.diagnosis.fitted import Fitted
-from vpdm_pipeline.diagnosis.fitting import Fitting, Ingredients
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import log_loss, point_metrics
+from vpdm_pipeline.fitting.fits import Ingredients, evaluation_fit, final_fit
+from vpdm_pipeline.fitting.fitted import Fitted
 from vpdm_pipeline.lexicon.features import Lexicon
 from vpdm_pipeline.lexicon.ranks import build_ranks
 from vpdm_pipeline.lexicon.subwords import Subwords
@@ -32,7 +32,7 @@ from vpdm_pipeline.lexicon.vectors import word_vectors
 from vpdm_pipeline.logs.options import Columns, LogOptions
 from vpdm_pipeline.logs.read import read_log
 from vpdm_pipeline.models.catalog import build
-from vpdm_pipeline.models.lexical.offsets import OFFSETS, Blend, Evidence
+from vpdm_pipeline.models.lexical_irt.offsets import OFFSETS, Blend, Evidence
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs
 from vpdm_pipeline.simulation.cohort import Cohort, simulate
@@ -59,7 +59,7 @@ def ingredients(dataset: Dataset, language: str = "en", vectors: bool = False) -
 
 def served(log: pl.LazyFrame, language: str = "en") -> Vpdm:
     dataset = split(log)
-    fitted = Fitting("lexical_irt", dataset, ingredients(dataset, language), TrainingOptions()).finish()
+    fitted = final_fit(evaluation_fit("lexical_irt", dataset, ingredients(dataset, language), TrainingOptions()))
     return Vpdm(fitted, fitted)
 
 
@@ -86,7 +86,7 @@ def slam(data: Path) -> None:
         print(f"{name:28} test: {on_test} | validation: {on_validation}")
 
     def fit(dataset: Dataset, parts: Ingredients) -> Fitted:
-        return Fitting("lexical_irt", dataset, parts, TrainingOptions()).fitted
+        return evaluation_fit("lexical_irt", dataset, parts, TrainingOptions()).fitted
 
     report("the whole model", fitted := fit(dataset, parts))
     chance = Vpdm(fitted, fitted).predict(test, answers=test)["probability"].to_numpy()
@@ -112,7 +112,7 @@ def unseen(data: Path) -> None:
     dataset = split(read(folder / "seen_words.csv"), test_log=read(folder / "unseen_words.csv"))
     test, parts = dataset.log(Part.TEST), ingredients(dataset, vectors=True)
     for name in ("lexical_irt", "vocab_size"):
-        fitted = Fitting(name, dataset, parts, TrainingOptions()).fitted
+        fitted = evaluation_fit(name, dataset, parts, TrainingOptions()).fitted
         print(f"{name}: {figures(test, fitted.probability(fitted.encode(test)))}")
 
 
@@ -261,9 +261,9 @@ def speed(_: Path) -> None:
         print("{}: {:.4f} s, {:.4f} s of CPU".format(name, *np.median(seconds, axis=0)))
         return result
 
-    timed("both fits of vocab_size", lambda: Fitting("vocab_size", dataset, parts, TrainingOptions()).finish())
+    timed("both fits of vocab_size", lambda: final_fit(evaluation_fit("vocab_size", dataset, parts, TrainingOptions())))
     fitted = timed(
-        "both fits of lexical_irt", lambda: Fitting("lexical_irt", dataset, parts, TrainingOptions()).finish()
+        "both fits of lexical_irt", lambda: final_fit(evaluation_fit("lexical_irt", dataset, parts, TrainingOptions()))
     )
     with TemporaryDirectory() as folder:
         fitted.save(Path(folder))

@@ -18,8 +18,8 @@ import dagster as dg
 import polars as pl
 from tabulate import tabulate
 
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.store import Store
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.store import Store
 from vpdm_pipeline.simulation.cohort import simulate
 
 VPDM = [sys.executable, "-m", "vpdm_pipeline"]

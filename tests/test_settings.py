@@ -24,6 +24,9 @@ def read(tmp_path, text, encoding="utf-8"):
         ('vectors = "C:\\Users\\me\\cc.vec"', "backslashes"),
         ('schedule.timezone = "Asia/Tokio"', "Asia/Tokyo"),
         ('device = "gpu"', "cuda"),
+        ("[training.irt]\nhidden = [8, 4]", "irt does not read `hidden`"),
+        ("[training.ncd]\nmax_epoch = 3", "Did you mean `max_epochs`"),
+        ("[training.vpdm_words]\nmax_epochs = 3", "Did you mean `vpdm_word`"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, said):
@@ -43,8 +46,8 @@ def test_another_encoding_is_named_as_the_cause(tmp_path, encoding):
         read(tmp_path, 'exclude_learners = ["José"]', encoding)
 
 
-def test_the_papers_training_settings_are_reachable(tmp_path):
-    options = read(
-        tmp_path, "seed = 3\n[training]\nbatch_size = 256\nlearning_rate = 0.001\ndropout = 0.2"
-    ).training_options()
-    assert (options.seed, options.batch_size, options.learning_rate, options.dropout) == (3, 256, 0.001, 0.2)
+def test_a_models_own_section_wins_over_training_and_the_top_of_the_file(tmp_path):
+    text = "seed = 3\n[training]\nbatch_size = 256\ndropout = 0.2\n[training.ncd]\nbatch_size = 64\nseed = 0"
+    settings = read(tmp_path, text)
+    for model, expected in {"ncd": [0, 64, 0.2], "vpdm_word": [3, 256, 0.2]}.items():
+        assert [settings.value(f"training.{model}.{key}") for key in ("seed", "batch_size", "dropout")] == expected

@@ -5,9 +5,9 @@ import os
 from .diagnosis.bundle import load_fits
 from .diagnosis.service import Vpdm
 from .errors import VpdmError
-from .home.layout import Home
-from .home.store import Store
 from .models.catalog import DIAGNOSER, MODELS
+from .pipeline.home import Home
+from .pipeline.store import Store
 
 
 def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -> Vpdm:

@@ -4,19 +4,18 @@ import os
 import re
 import tomllib
 import unicodedata
-from difflib import get_close_matches
+from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
-from zoneinfo import available_timezones
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
+    AfterValidator,
     Field,
     PositiveInt,
     ValidationError,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -25,40 +24,60 @@ from .errors import VpdmError
 from .logs.options import Columns, LogOptions
 from .models.catalog import MODELS
 from .models.options import TrainingOptions
-
-# One value may be written without the brackets.
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+from .setting_types import Section, Texts, TimeZone, nearest
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+def _known_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise ValueError(f"{device!r} is not 'auto', 'cpu', 'cuda' or 'cuda:N'.")
+    return device
 
 
-class Training(Section):
-    batch_size: PositiveInt | None = None
-    learning_rate: float | None = Field(default=None, gt=0)
-    dropout: float = Field(default=TrainingOptions.dropout, ge=0, lt=1)
-    hidden: tuple[PositiveInt, PositiveInt] = TrainingOptions.hidden
-    max_epochs: PositiveInt | None = None
-    patience: PositiveInt | None = None
-    adjustment: Literal["none", "guess", "guess_slip"] = TrainingOptions.adjustment
-    form: Literal["default", "literal"] = TrainingOptions.form
-    priors: bool = TrainingOptions.priors
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Device = Annotated[str, AfterValidator(_known_device)]
+
+
+class SharedTraining(Section):
+    """The keys of [training], which hold for every model that reads them."""
+
+    batch_size: PositiveInt | None = Field(default=None, description="Answers in a step of Adam.")
+    learning_rate: float | None = Field(default=None, gt=0, description="A constant rate for Adam.")
+    dropout: float = Field(default=TrainingOptions.dropout, ge=0, lt=1, description="In the hidden layers.")
+    hidden: tuple[PositiveInt, PositiveInt] = Field(default=TrainingOptions.hidden, description="Two layer widths.")
+    max_epochs: PositiveInt | None = Field(default=None, description="The most passes over the answers.")
+    patience: PositiveInt | None = Field(default=None, description="Passes without a gain before it stops.")
+    adjustment: Literal["none", "guess", "guess_slip"] = Field(
+        default=TrainingOptions.adjustment, description="none, guess or guess_slip."
+    )
+    form: Literal["default", "literal"] = Field(default=TrainingOptions.form, description="default or literal.")
+    priors: bool = Field(default=TrainingOptions.priors, description="false gives plain maximum likelihood.")
+
+
+class ModelTraining(SharedTraining):
+    """The keys of [training.MODEL]."""
+
+    seed: Seed = Field(default=0, description="Of this model's training, and not of the split.")
+    device: Device = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+
+
+def _section_of(model: str) -> type[Section]:
+    fields: dict[str, Any] = {key: ModelTraining.model_fields[key] for key in MODELS[model].options}
+    return create_model(model, __base__=Section, **{key: (field.annotation, field) for key, field in fields.items()})  # type: ignore[call-overload]
+
+
+if TYPE_CHECKING:
+    Training = SharedTraining
+else:
+    _SECTIONS = {model: _section_of(model) for model in MODELS}
+    Training = create_model(
+        "Training", __base__=SharedTraining, **{model: (section, section()) for model, section in _SECTIONS.items()}
+    )
 
 
 class Schedule(Section):
     hour: int = Field(default=3, ge=0, le=23)
     minute: int = Field(default=0, ge=0, le=59)
-    timezone: str = "UTC"
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone not in available_timezones():
-            raise ValueError(
-                f"{zone!r} is not a time zone such as 'Asia/Tokyo'.{_nearest(zone, available_timezones())}"
-            )
-        return zone
+    timezone: TimeZone = "UTC"
 
 
 class Gate(Section):
@@ -76,7 +95,7 @@ class Cluster(Section):
     broker: str | None = Field(default=None, repr=False)
     database: str | None = Field(default=None, repr=False)
     tracking: str | None = Field(default=None, repr=False)
-    gpus: PositiveInt = 1
+    gpus: int = Field(default=1, ge=0)
     worker_timeout: float = Field(default=30, ge=2)
 
     @field_validator("broker", "database", "tracking", mode="before")
@@ -112,13 +131,13 @@ class Settings(Section):
     q_matrix: str | None = None
     size_ceiling: int = Field(default=20_000, ge=100)
     exclude_learners: Texts = ()
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    device: str = "auto"
+    seed: Seed = 0
+    device: Device = "auto"
     webhook: str | None = Field(default=None, pattern="^https?://")
     keep_versions: PositiveInt | None = None
     columns: Columns = Columns()
     logs: LogOptions = LogOptions()
-    skills: dict[str, Texts] = {}
+    skills: dict[str, Texts] = Field(default_factory=dict)
     training: Training = Training()
     schedule: Schedule = Schedule()
     gate: Gate = Gate()
@@ -130,9 +149,7 @@ class Settings(Section):
     def _known_models(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
             if name not in MODELS:
-                raise ValueError(
-                    f"there is no model {name!r}.{_nearest(name, MODELS)} The models: {', '.join(MODELS)}."
-                )
+                raise ValueError(f"there is no model {name!r}.{nearest(name, MODELS)} The models: {', '.join(MODELS)}.")
         return tuple(name for name in MODELS if name in names)
 
     @field_validator("exclude_learners", mode="before")
@@ -143,15 +160,24 @@ class Settings(Section):
             for id_ in (ids if isinstance(ids, list | tuple) else [ids])
         ]
 
-    @field_validator("device")
-    @classmethod
-    def _known_device(cls, device: str) -> str:
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-            raise ValueError(f"{device!r} is not 'auto', 'cpu', 'cuda' or 'cuda:N'.")
-        return device
+    def value(self, key: str) -> Any:
+        """Of a dotted key. `training.MODEL.KEY` falls back on [training], or on the top of the file."""
+        *sections, name = key.split(".")
+        section = reduce(getattr, sections, self)
+        if sections[:1] == ["training"] and name not in section.model_fields_set:
+            return getattr(self.training if name in SharedTraining.model_fields else self, name)
+        return getattr(section, name)
 
-    def training_options(self) -> TrainingOptions:
-        return TrainingOptions(seed=self.seed, device=self.device, **dict(self.training))
+    def with_training(self, model: str, values: Mapping[str, Any]) -> Self:
+        """As if `values` stood under [training.MODEL]."""
+        if not values:
+            return self
+        training = self.training.model_dump(exclude_unset=True)
+        training[model] = {**training.get(model, {}), **values}
+        try:
+            return self.model_copy(update={"training": Settings.model_validate({"training": training}).training})
+        except ValidationError as error:
+            raise VpdmError(" ".join(map(_explain, error.errors()))) from None
 
 
 def read_settings(path: Path) -> Settings:
@@ -175,13 +201,11 @@ def _explain(fault: Any) -> str:
         return f"`{name}`: {fault['ctx']['error']}"
     if fault["type"] != "extra_forbidden":
         return f"`{name}` is {fault['input']!r}. {fault['msg']}."
+    section: Any = Settings
+    for part in sections:
+        section = section.model_fields[part].annotation
+    if len(sections) == 2 and key in ModelTraining.model_fields:
+        return f"`{name}`: {sections[1]} does not read `{key}`. It reads {', '.join(section.model_fields)}."
     if sections and key in Settings.model_fields:
-        return f"`{key}` stands under [{sections[0]}]. Move it above the first [section]."
-    section: Any = Settings.model_fields[sections[0]].annotation if sections else Settings
-    return f"`{name}` is not a setting." + (_nearest(key, section.model_fields) or " Remove it.")
-
-
-def _nearest(name: str, known: Any) -> str:
-    return "".join(
-        f" Did you mean `{match}`?" for match in get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
-    )
+        return f"`{key}` stands under [{'.'.join(sections)}]. Move it above the first [section]."
+    return f"`{name}` is not a setting." + (nearest(key, section.model_fields) or " Remove it.")

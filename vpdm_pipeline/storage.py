@@ -6,11 +6,14 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .errors import VpdmError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FORMAT_VERSION = 1
 
@@ -43,6 +46,13 @@ def read_json(path: Path) -> dict[str, Any]:
             f"{path} has format version {version}, and this vpdm reads up to {FORMAT_VERSION}. Upgrade vpdm."
         )
     return content
+
+
+def scan_parquet(path: Path) -> "pl.LazyFrame":
+    """By its literal name: a home's path may hold `[` or `=`."""
+    import polars as pl
+
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:

@@ -6,7 +6,7 @@ from vpdm_pipeline.concepts.builders import format_q, semantic_q, word_q
 from vpdm_pipeline.concepts.qmatrix import QMatrix
 from vpdm_pipeline.concepts.skills import skill_q, unlisted_formats
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.logs.schema import DEFAULT_FORMAT
+from vpdm_pipeline.logs.cells import DEFAULT_FORMAT
 
 WORDS = [f"w{index}" for index in range(60)]
 

@@ -2,8 +2,8 @@ import pytest
 
 from vpdm_pipeline.concepts.skills import skill_q
 from vpdm_pipeline.dataset.split import split
-from vpdm_pipeline.diagnosis.fitting import Fitting, Ingredients
 from vpdm_pipeline.diagnosis.service import Vpdm
+from vpdm_pipeline.fitting.fits import Ingredients, evaluation_fit, final_fit
 from vpdm_pipeline.lexicon.ranks import build_ranks
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.simulation.cohort import simulate
@@ -16,7 +16,7 @@ def fit():
     def fit(log, name="lexical_irt", test_log=None, language="en", **given):
         dataset = split(log.lazy(), test_log=None if test_log is None else test_log.lazy())
         parts = {"q": skill_q(dataset.vocabulary.formats, {}), "ranks": build_ranks([], language)} | given
-        return Fitting(name, dataset, Ingredients(**parts), TrainingOptions())
+        return evaluation_fit(name, dataset, Ingredients(**parts), TrainingOptions())
 
     return fit
 
@@ -33,5 +33,5 @@ def small_log():
 
 @pytest.fixture(scope="session")
 def vpdm(fit, simulated):
-    fitted = fit(simulated.log()).finish()
+    fitted = final_fit(fit(simulated.log()))
     return Vpdm(fitted, fitted, "7")

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 from scipy.stats import spearmanr
 
-from vpdm_pipeline.diagnosis.band_test import BandTest
+from benchmarks.band_test import BandTest
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import point_metrics
+from vpdm_pipeline.fitting.fits import final_fit
 from vpdm_pipeline.logs.options import Columns, LogOptions
 from vpdm_pipeline.logs.read import read_log
 
@@ -52,7 +53,7 @@ def test_the_band_test_scales_up_the_share_correct():
 
 
 def test_vocab_size_is_the_rank_at_which_the_chance_is_one_half(fit, simulated):
-    vpdm = Vpdm(fit(simulated.log(), "vocab_size").finish(), None)
+    vpdm = Vpdm(final_fit(fit(simulated.log(), "vocab_size")), None)
     sizes, words = vpdm.sizes(), vpdm.words()
     assert spearmanr(sizes["vocabulary_size"], simulated.truth["vocabulary_size"])[0] > 0.8
     learner, size = sizes.sort("vocabulary_size").row(100)[:2]
@@ -62,7 +63,7 @@ def test_vocab_size_is_the_rank_at_which_the_chance_is_one_half(fit, simulated):
 
 def test_logs_of_common_words_alone_do_not_support_a_size(fit, vpdm, simulated):
     common = vpdm.words().filter(pl.col("rank") < 800)["word"].to_list()
-    fitted = fit(simulated.log().filter(pl.col("word").is_in(common))).finish()
+    fitted = final_fit(fit(simulated.log().filter(pl.col("word").is_in(common))))
     narrow, wide = Vpdm(fitted, fitted).sizes(), vpdm.sizes()
     assert narrow["supported"].mean() < 0.2
     assert (narrow["high"] / narrow["low"]).median() > 1.5 * (wide["high"] / wide["low"]).median()

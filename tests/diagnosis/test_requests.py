@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vpdm_pipeline.diagnosis.fitted import Fitted
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.errors import RequestError
+from vpdm_pipeline.fitting.fits import final_fit
+from vpdm_pipeline.fitting.fitted import Fitted
 
 KNOWN = "sim-00003"
 LATER = datetime(2024, 6, 1, tzinfo=UTC)
@@ -72,8 +73,8 @@ def test_a_learner_with_five_answers_in_the_logs_is_diagnosed_from_them(fit, sma
     short = small_log.head(5).with_columns(
         learner=pl.lit("brief"), word=pl.Series(WORDS[:5]), correct=pl.Series([1, 0, 0, 0, 0], dtype=pl.Int8)
     )
-    fit(small_log).finish(short).save(tmp_path)
-    with_short, without = (Vpdm(each, each) for each in (Fitted.load(tmp_path), fit(small_log).finish()))
+    final_fit(fit(small_log), short).save(tmp_path)
+    with_short, without = (Vpdm(each, each) for each in (Fitted.load(tmp_path), final_fit(fit(small_log))))
     [found] = with_short.diagnose("brief")
     assert found["known"] and found["answers"] == 5
     assert found["vocabulary_size"]["estimate"] == pytest.approx(size(without, short)["estimate"], abs=5)

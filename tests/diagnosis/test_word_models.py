@@ -9,16 +9,17 @@ import pytest
 
 from vpdm_pipeline.concepts.skills import skill_q
 from vpdm_pipeline.dataset.split import Part, split
-from vpdm_pipeline.diagnosis.fitted import Fitted
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import auc, log_loss
+from vpdm_pipeline.fitting.fits import final_fit
+from vpdm_pipeline.fitting.fitted import Fitted
 from vpdm_pipeline.lexicon.features import Lexicon
 from vpdm_pipeline.lexicon.ranks import build_ranks
 from vpdm_pipeline.models.catalog import build
-from vpdm_pipeline.models.lexical import history, training
+from vpdm_pipeline.models.lexical_irt import history, training
 from vpdm_pipeline.models.options import TrainingOptions
-from vpdm_pipeline.models.progress import ConvergenceWarning
 from vpdm_pipeline.models.protocol import Inputs
+from vpdm_pipeline.models.training.progress import ConvergenceWarning
 
 
 @pytest.fixture(scope="module")
@@ -131,12 +132,12 @@ ODD_LOGS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.progress.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.training.progress.ConvergenceWarning")
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("kind", ODD_LOGS)
 def test_an_odd_log_gives_a_calibrated_model_that_can_be_stored(name, kind, fit, small_log, tmp_path):
     log = ODD_LOGS[kind](small_log.head(2_000))
-    fit(log, name, size_ceiling=500).finish().save(tmp_path)
+    final_fit(fit(log, name, size_ceiling=500)).save(tmp_path)
     fitted = Fitted.load(tmp_path)
     vpdm = Vpdm(fitted, fitted if name == "lexical_irt" else None)
     assert vpdm.predict(log)["probability"].mean() == pytest.approx(log["correct"].mean(), abs=0.05)

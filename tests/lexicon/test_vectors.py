@@ -25,12 +25,12 @@ def test_a_vec_file(tmp_path, name, content):
     word_vectors(["apple", "haus", "give up", "pear"], tmp_path / name, "en").save(tmp_path)
     vectors = Vectors.load(tmp_path)
     np.testing.assert_allclose(vectors.matrix, [[0.6, 0.8], [0, 1], [0.5**0.5] * 2, [0, 0]], rtol=1e-6)
-    assert (vectors.source, vectors.coverage, vectors.matrix.dtype) == (name, 0.75, np.float32)
+    assert (vectors.source, vectors.matrix.any(axis=1).mean(), vectors.matrix.dtype) == (name, 0.75, np.float32)
 
 
 def test_only_the_lines_needed_are_parsed(tmp_path):
     (tmp_path / "a.vec").write_bytes(b"3 2\n\xff\xfe not numbers\ncat 1 0\n")
-    assert word_vectors(["cat"], tmp_path / "a.vec", "en").coverage == 1
+    assert word_vectors(["cat"], tmp_path / "a.vec", "en").matrix.any(axis=1).mean() == 1
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_bin_model_gives_unseen_words_a_vector(tmp_path):
     model = fasttext.train_unsupervised(str(tmp_path / "text"), dim=8, bucket=500, epoch=1, thread=1, verbose=0)
     model.save_model(str(tmp_path / "a.bin"))
     vectors = word_vectors(["cat", "cats"], tmp_path / "a.bin", "en")
-    assert vectors.coverage == 1
+    assert vectors.matrix.any(axis=1).mean() == 1
     np.testing.assert_allclose(vectors.matrix[0], model["cat"] / np.linalg.norm(model["cat"]), atol=1e-6)
 
 
@@ -71,7 +71,7 @@ def test_the_encoder_puts_like_meanings_together():
     words = ["doctor", "physician", "banana", "give up", "🜚"]
     vectors = word_vectors(words, None, "en")
     cosines = vectors.matrix @ vectors.matrix.T
-    assert cosines[0, 1] > 0.7 and cosines[0, 2] < 0.4 and vectors.coverage == 0.8
+    assert cosines[0, 1] > 0.7 and cosines[0, 2] < 0.4 and vectors.matrix.any(axis=1).mean() == 0.8
     np.testing.assert_allclose(word_vectors(["give up"], None, "en").matrix[0], vectors.matrix[3], atol=1e-5)
 
 

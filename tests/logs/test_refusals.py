@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -125,9 +124,13 @@ def damaged(content, chance):
 
 @pytest.mark.parametrize("kind", SOUND)
 def test_damaged_files_are_read_or_refused(exports, kind):
-    chance = random.Random(0)
+    chance, read = random.Random(0), 0
     for _ in range(25):
-        with suppress(VpdmError):
+        try:
             summary, folder = exports.parse(damaged(SOUND[kind].encode(), chance), max_bad_share=1)
-            rows = pl.read_parquet(folder / "rows.parquet", columns=["learner", "word", "format", "correct"])
-            assert len(rows.drop_nulls()) + len(pl.read_parquet(folder / "set_aside.parquet")) == summary.rows_read
+        except VpdmError:
+            continue
+        rows = pl.read_parquet(folder / "rows.parquet", columns=["learner", "word", "format", "correct"])
+        assert len(rows.drop_nulls()) + len(pl.read_parquet(folder / "set_aside.parquet")) == summary.rows_read
+        read += 1
+    assert read >= 3

@@ -12,6 +12,7 @@ from vpdm_pipeline.concepts.qmatrix import QMatrix
 from vpdm_pipeline.models.catalog import MODELS, build
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs, Rows
+from vpdm_pipeline.models.words import WordFeatures, WordInputs
 
 LEARNERS, WORDS, ANSWERS = 80, 60, 9_000
 SKILLS = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1]])
@@ -19,6 +20,18 @@ SKILLS = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1]])
 
 def q_matrix(axis, dense):
     return QMatrix(axis, [f"c{k}" for k in range(dense.shape[1])], sparse.csr_array(dense.astype(np.float32)))
+
+
+def word_inputs(log_rank):
+    """Words that are told apart by their rank alone, and a list of 2,000 more to count sizes over."""
+
+    def describe(log_rank):
+        n, none = len(log_rank), sparse.csr_array((len(log_rank), 8))
+        general = np.column_stack([-log_rank, np.full(n, 5.0)])
+        return WordFeatures(log_rank, general, np.zeros((n, 1)), none, none, np.arange(n, dtype=np.int32))
+
+    others = describe(np.log(np.arange(10.0, 2_000, 20)))
+    return WordInputs(describe(log_rank), None, np.ones(len(log_rank), dtype=bool), others, np.full(len(others), 20.0))
 
 
 def read_only(array, dtype):
@@ -37,10 +50,12 @@ class Cohort:
     everything: Rows
     ability: np.ndarray
     qs: dict
+    words: WordInputs
 
     def inputs(self, name):
         """What the catalog says the model reads. A model that reads more joins the suite by getting it here."""
-        return Inputs(LEARNERS + 1, WORDS + 1, len(SKILLS), self.qs.get(MODELS[name].q))
+        entry = MODELS[name]
+        return Inputs(LEARNERS + 1, WORDS + 1, len(SKILLS), self.qs.get(entry.q), self.words if entry.reads else None)
 
     def fit(self, name, **options):
         model = build(name, TrainingOptions(**options))
@@ -53,8 +68,8 @@ def cohort():
     rng = np.random.default_rng(0)
     learner = np.sort(rng.integers(LEARNERS, size=ANSWERS))
     word, format_ = rng.integers(WORDS, size=ANSWERS), rng.integers(len(SKILLS), size=ANSWERS)
-    ability = rng.normal(size=LEARNERS)
-    margin = 1 + ability[learner] - rng.normal(size=WORDS)[word] - 0.6 * format_
+    ability, difficulty = rng.normal(size=LEARNERS), rng.normal(size=WORDS)
+    margin = 1 + ability[learner] - difficulty[word] - 0.6 * format_
     margin += rng.normal(0, 0.7, (LEARNERS, WORDS))[learner, word]
     correct = rng.random(ANSWERS) < 0.1 + 0.88 * stats.logistic.cdf(margin)
     rows = Rows(*map(read_only, (learner, word, format_, correct), (np.int32, np.int32, np.int16, np.int8)))
@@ -68,7 +83,8 @@ def cohort():
         "skill_q": q_matrix("format", SKILLS),
     }
     part = rng.choice(3, ANSWERS, p=[0.65, 0.1, 0.25])
-    return Cohort(*(rows[part == i] for i in range(3)), replace(rows), ability, qs)
+    words = word_inputs(6 + np.r_[difficulty + rng.normal(0, 0.3, WORDS), 0])
+    return Cohort(*(rows[part == i] for i in range(3)), replace(rows), ability, qs, words)
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
@@ -85,6 +101,11 @@ def trained(cohort, device):
 @pytest.fixture(scope="session")
 def make_q():
     return q_matrix
+
+
+@pytest.fixture(scope="session")
+def make_words():
+    return word_inputs
 
 
 @pytest.fixture(scope="session")

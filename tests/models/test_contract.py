@@ -3,19 +3,19 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 import torch
 
-from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.models.catalog import MODELS, build
 from vpdm_pipeline.models.options import TrainingOptions
-from vpdm_pipeline.models.progress import ConvergenceWarning
-from vpdm_pipeline.models.protocol import Inputs, Rows, State
+from vpdm_pipeline.models.protocol import Inputs, Monitor, Rows, State
+from vpdm_pipeline.models.training.progress import ConvergenceWarning
+from vpdm_pipeline.models.vocab_size import GAMMAS
 
-NAMES = [name for name, entry in MODELS.items() if "frequency_ranks" not in entry.reads]
+NAMES = list(MODELS)
 every_model = pytest.mark.parametrize("name", NAMES)
 
 
@@ -83,7 +83,8 @@ def test_the_unseen_and_the_unanswered_are_taken_for_average(name, column, train
         chance = model.predict(replace(test, **{column: np.full(len(test), stranger, dtype=np.int32)}))
         assert inside(chance)
         assert chance.mean() == pytest.approx(test.correct.mean(), abs=0.1)
-        assert chance[test.format == 0].mean() > chance[test.format == 2].mean()
+        if name != "vocab_size":  # Ehara's model has no formats
+            assert chance[test.format == 0].mean() > chance[test.format == 2].mean()
 
 
 @every_model
@@ -122,18 +123,19 @@ def test_stopping_too_soon_is_a_warning(name, cohort, device):
     model = build(name, TrainingOptions(device=device, max_epochs=1))
     with pytest.warns(ConvergenceWarning, match="max_epochs"):
         curve = model.fit(cohort.inputs(name), cohort.train, cohort.validation)
-    assert not curve.converged and len(curve.train) == len(curve.validation) == 1
+    passes = len(GAMMAS) if name == "vocab_size" else 1
+    assert not curve.converged and len(curve.train) == len(curve.validation) == passes
 
 
 @every_model
-@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.progress.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.training.progress.ConvergenceWarning")
 @pytest.mark.parametrize("outcomes", [[1], [0, 0, 0], [1, 0]])
-def test_one_learner_one_item_and_no_validation(name, outcomes, make_q, device):
+def test_one_learner_one_item_and_no_validation(name, outcomes, make_q, make_words, device):
     zeros = np.zeros(len(outcomes), dtype=np.int32)
     rows = Rows(zeros, zeros, zeros.astype(np.int16), np.array(outcomes, dtype=np.int8))
     model, inputs = (
         build(name, TrainingOptions(device=device, max_epochs=8)),
-        Inputs(1, 1, 1, make_q("word", np.eye(1))),
+        Inputs(1, 1, 1, make_q("word", np.eye(1)), make_words(np.array([5.0]))),
     )
     assert model.fit(inputs, rows, rows[:0]).validation == []
     model.refit(inputs, rows)
@@ -141,10 +143,31 @@ def test_one_learner_one_item_and_no_validation(name, outcomes, make_q, device):
     assert model.predict(rows)[0] == pytest.approx(np.mean(outcomes), abs=0.4)
 
 
-@pytest.mark.parametrize("name", ["irt", "vpdm_word"])
-def test_a_gpu_that_is_not_there_is_named(name, cohort):
-    with pytest.raises(VpdmError, match="no such GPU"):
-        cohort.fit(name, device="cuda:99")
+@every_model
+@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.training.progress.ConvergenceWarning")
+def test_it_reads_just_the_options_in_its_entry_and_tells_the_monitor_the_rest(name, cohort, device):
+    read, settled, lengths = set(), {}, []
+
+    class Watched(TrainingOptions):
+        def __getattribute__(self, option):
+            read.add(option)
+            return super().__getattribute__(option)
+
+    class Listener(Monitor):
+        def settled(self, **options):
+            settled.update(options)
+
+        def scored(self, curve):
+            lengths.append(len(curve.train))
+
+    options = Watched(device=device, max_epochs=2)
+    model, inputs = build(name, options), cohort.inputs(name)
+    curve = model.fit(inputs, cohort.train, cohort.validation, Listener())
+    model.refit(inputs, cohort.everything)
+    assert read & {field.name for field in fields(TrainingOptions)} == set(MODELS[name].options)
+    assert {option for option in MODELS[name].options if getattr(options, option) is None} <= set(settled)
+    assert settled["device"] == ("cuda:0" if device == "cuda" and "device" in MODELS[name].options else "cpu")
+    assert lengths[-1] == len(curve.train) and len(lengths) >= 2
 
 
 def test_the_models_import_nothing_but_torch_numpy_and_scipy():

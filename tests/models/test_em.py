@@ -1,13 +1,20 @@
 """IRT and DINA against published estimates, and against a known truth."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from vpdm_pipeline.models import dina
+from vpdm_pipeline.models.baselines import dina
 from vpdm_pipeline.models.catalog import build
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs, Rows
+
+# How many of 1,000 examinees gave each pattern of answers to five LSAT items, from 00000 to 11111.
+LSAT_COUNTS = [
+    3, 6, 2, 11, 1, 1, 3, 4, 1, 8, 0, 16, 0, 3, 2, 15, 10, 29, 14, 81, 3, 28, 15, 80, 16, 56, 21, 173, 11, 61, 28, 298,
+]  # fmt: skip
 
 
 def long_form(table):
@@ -24,8 +31,9 @@ def both_fits(name, table, q=None, **options):
     return model, model.item_parameters(rows[: table.shape[1]])
 
 
-def test_irt_gives_the_published_lsat_estimates(real_data, device):
-    table = np.loadtxt(real_data / "lsat/responses.csv", delimiter=",", skiprows=1)
+def test_irt_gives_the_published_lsat_estimates(device):
+    table = np.repeat(list(itertools.product((0, 1), repeat=5)), LSAT_COUNTS, axis=0)
+    assert len(table) == 1_000
     model, items = both_fits("irt", table, priors=False, device=device)
     np.testing.assert_allclose(items["difficulty"], [-3.360, -1.370, -0.280, -1.866, -3.124], atol=0.02)
     np.testing.assert_allclose(items["discrimination"], [0.825, 0.723, 0.890, 0.689, 0.657], atol=0.02)

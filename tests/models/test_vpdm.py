@@ -5,13 +5,13 @@ import pytest
 import torch
 from scipy import sparse, stats
 
-from vpdm_pipeline.models.bags import weighted_sum
 from vpdm_pipeline.models.catalog import MODELS, build
 from vpdm_pipeline.models.incidence import Incidence
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.pairs import Pairs
-from vpdm_pipeline.models.proficiency import LEVEL_WIDTH
 from vpdm_pipeline.models.protocol import GENERAL, Inputs, Rows, State
+from vpdm_pipeline.models.vpdm.concepts import LEVEL_WIDTH
+from vpdm_pipeline.models.vpdm.layers import weighted_sum
 
 VARIANTS = [name for name in MODELS if name.startswith("vpdm_")]
 PROFICIENCIES = ("network.concepts.level", "network.concepts.offsets")
@@ -84,7 +84,7 @@ def test_the_literal_form_keeps_its_proficiencies_into_the_final_fit(cohort, dev
     np.testing.assert_allclose(model.mastery(cohort.test), before, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.progress.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::vpdm_pipeline.models.training.progress.ConvergenceWarning")
 def test_the_papers_settings_train(cohort, device):
     options = TrainingOptions(device=device, learning_rate=0.001, batch_size=256, dropout=0.2, max_epochs=5)
     model = build("vpdm_word", options)

@@ -21,14 +21,14 @@ from polars.testing import assert_frame_equal
 
 import vpdm_pipeline
 from vpdm_pipeline.cli.processes import free_port
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.store import Store
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.store import Store
 from vpdm_pipeline.registry.versions import Registry
 from vpdm_pipeline.simulation.cohort import simulate
 
 PRELOADED = [
     *("vpdm_assets.launch", "vpdm_pipeline.cli.main", "vpdm_pipeline.cli.running", "vpdm_pipeline.registry.packaging"),
-    *("vpdm_pipeline.diagnosis.fitting", "vpdm_pipeline.reports.evaluation", "torch._dynamo", "wordfreq"),
+    *("vpdm_pipeline.fitting.fits", "vpdm_pipeline.reports.evaluation", "torch._dynamo", "wordfreq"),
     *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),
 ]
 SETTINGS = ['models = ["irt", "vpdm_word"]', 'corpora = "words.csv"']
@@ -140,7 +140,7 @@ class Site:
         return vpdm_pipeline.load(self.root).predict(self._sites.queries)["probability"].to_list()
 
     def drafts(self):
-        patterns = ("*.tmp*", "draft", ".dagster-draft", ".fetched-*", "registering", "owner-*")
+        patterns = ("*.tmp*", "draft", ".dagster-draft", ".fetched-*", "registering", "owner-*", "training-*")
         return [path for pattern in patterns for path in self.root.rglob(pattern)]
 
     def assert_same_results(self, undisturbed):

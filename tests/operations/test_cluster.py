@@ -16,7 +16,7 @@ import pytest
 from vpdm_pipeline import VpdmError
 from vpdm_pipeline.cli.databases import find_program
 from vpdm_pipeline.cli.processes import free_port
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.registry.tracking import Tracking
 
 TIMEOUT = 4
@@ -61,7 +61,7 @@ class Cluster:
         """The steps of the last run that started more than once."""
         last = "SELECT run_id FROM runs ORDER BY id DESC LIMIT 1"
         starts = f"SELECT step_key FROM event_logs WHERE dagster_event_type = 'STEP_START' AND run_id = ({last})"
-        return {step for (step,), count in Counter(self.query(starts)).items() if count > 1}
+        return {step.partition(".")[0] for (step,), count in Counter(self.query(starts)).items() if count > 1}
 
     def assert_keeps_its_password(self):
         password = (self.site.root / "cluster" / "password").read_bytes()
@@ -101,8 +101,7 @@ def test_a_worker_killed_in_a_training_changes_nothing(nights, cluster):
     assert cluster.started_again() == {model}
     cluster.site.assert_same_results(nights.second)
     routed = cluster.query("SELECT DISTINCT step_key FROM event_logs WHERE event LIKE '%to queue _\"gpu%'")
-    assert {("irt",), ("vpdm_word",)} <= set(routed)
-    assert ("split",) not in routed
+    assert {step.partition(".")[0] for (step,) in routed} == {"irt", "vpdm_word"}
     assert cluster.query("SELECT count(*) FROM concurrency_slots WHERE run_id IS NOT NULL") == [(0,)]
     assert cluster.query("SELECT count(*) FROM model_versions", "mlflow") == [(2,)]
     cluster.assert_keeps_its_password()

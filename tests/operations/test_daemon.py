@@ -13,8 +13,7 @@ def test_a_changed_setting_shows_as_stale_and_sigterm_leaves_no_process(nights, 
     site.configure("seed = 1")
     ui = site.ui()
     stale = wait_for(ui.stale, "the sensor", pause=1)
-    assert "irt" in stale
-    assert not {"raw_logs", "frequency_ranks"} & stale
+    assert stale == {"split", "vpdm_word"}
 
     second = site.start("ui")
     assert second.wait() == 2

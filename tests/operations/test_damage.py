@@ -6,8 +6,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from vpdm_pipeline import VpdmError
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.store import Store
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.store import Store
 from vpdm_pipeline.registry.versions import Registry
 
 
@@ -62,7 +62,7 @@ def test_damage_to_any_file_of_the_champion_calls_for_a_new_version(nights, tmp_
 @pytest.mark.parametrize("record", ["latest.json", "*/seal.json"])
 def test_no_flipped_bit_in_a_pointer_or_a_seal_is_believed(tmp_path, record):
     store = Store(Home(tmp_path))
-    stored = store.obtain("split", {}, lambda _: {"rows": 1234})
+    stored = store.obtain("split", "fingerprint", lambda _: {"rows": 1234})
     store.record(stored, "run")
     shutil.rmtree(tmp_path / "store" / "runs")
     (file,) = (tmp_path / "store" / "split").glob(record)
@@ -70,4 +70,4 @@ def test_no_flipped_bit_in_a_pointer_or_a_seal_is_believed(tmp_path, record):
     for position, bit in itertools.product(range(len(whole)), (1, 2)):
         file.write_bytes(whole[:position] + bytes([whole[position] ^ bit]) + whole[position + 1 :])
         assert store.latest("split") in (None, stored)
-        assert store.obtain("split", {}, lambda _: {"rows": 1234}).digest == stored.digest
+        assert store.obtain("split", "fingerprint", lambda _: {"rows": 1234}).digest == stored.digest

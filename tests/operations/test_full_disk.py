@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from vpdm_pipeline.home.disk import DiskFullError
-from vpdm_pipeline.home.inbox import Inbox
-from vpdm_pipeline.home.layout import Home
+from vpdm_pipeline.pipeline.disk import DiskFullError
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.inbox import Inbox
 from vpdm_pipeline.simulation.cohort import simulate
 
 KB = 1024

@@ -20,7 +20,13 @@ def seals(site):
 
 def mlflow_runs(site):
     tracking = Tracking(site.home)
-    return sorted((run.info.run_name, run.info.status) for run in tracking.client.search_runs([tracking.experiment_id]))
+    runs = tracking.client.search_runs([tracking.experiment_id])
+    assert {run.info.status for run in runs} <= {"FINISHED", "KILLED"}
+    return {
+        (run.info.run_name.rsplit(" ", 2)[0], run.data.tags.get("data_fingerprint"))
+        for run in runs
+        if run.info.status == "FINISHED"
+    }
 
 
 def kill_and_recover(nights, night, folder, after, delay):

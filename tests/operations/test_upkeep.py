@@ -4,7 +4,7 @@ import tarfile
 import dagster as dg
 import pytest
 
-from vpdm_assets import ownership
+from vpdm_assets import run_lock
 
 
 @pytest.mark.soak
@@ -29,9 +29,9 @@ def test_a_home_killed_in_a_training_is_restored_elsewhere_and_goes_on(nights, t
 
 def test_only_the_newest_runs_stay_in_dagsters_history(nights, tmp_path, monkeypatch):
     site = nights.second.copy(tmp_path)
-    monkeypatch.setattr(ownership, "HISTORY_KEPT", 1)
+    monkeypatch.setattr(run_lock, "HISTORY_KEPT", 1)
     with dg.DagsterInstance.from_config(str(site.root / "dagster")) as instance:
         newest, older = instance.get_run_ids()
-        with ownership.turn(site.home, instance):
+        with run_lock.run_lock(site.home, instance):
             assert instance.get_run_ids() == [newest]
     assert not list(site.root.glob(f"dagster/**/{older}*"))

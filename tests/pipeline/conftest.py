@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from vpdm_pipeline.cli.main import main
-from vpdm_pipeline.home.layout import Home
-from vpdm_pipeline.home.store import Store
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.store import Store
 from vpdm_pipeline.registry.tracking import Tracking
 from vpdm_pipeline.registry.versions import Registry
 from vpdm_pipeline.simulation.cohort import simulate

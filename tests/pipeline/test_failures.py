@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from vpdm_pipeline.models.irt import Irt
+from vpdm_pipeline.models.baselines.irt import Irt
 
 
 def refusal(site, *arguments):

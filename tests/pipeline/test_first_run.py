@@ -1,5 +1,6 @@
 import dagster as dg
 import polars as pl
+import pytest
 
 from vpdm_assets.build import build_definitions
 from vpdm_pipeline.models.catalog import MODELS
@@ -31,7 +32,7 @@ def test_a_training_is_linked_both_ways_with_its_materialisation(trained):
     assert run.data.params["data_fingerprint"] == trained.last("split").digest
     assert run.data.metrics["auc"] == materialisation.metadata["auc"].value
     assert len(client.get_metric_history(run.info.run_id, "validation_loss")) > 1
-    assert materialisation.tags["dagster/data_version"] == trained.last("vpdm_word").fingerprint
+    assert materialisation.tags["dagster/data_version"] == trained.last("vpdm_word").digest
 
 
 def test_the_graph_is_described_and_its_lineage_is_true(trained):
@@ -40,5 +41,19 @@ def test_the_graph_is_described_and_its_lineage_is_true(trained):
     graph = definitions.resolve_asset_graph()
     assert all(node.description for node in graph.asset_nodes)
     assert {key.path[0] for key in graph.get(dg.AssetKey("semantic_q")).child_keys} == {"vpdm_semantic"}
-    assert {key.path[0] for key in graph.get(dg.AssetKey("irt")).parent_keys} == {"split", "training_settings"}
-    assert all(graph.get(dg.AssetKey(name)).pools == {"gpu"} for name in MODELS)
+    assert {key.path[0] for key in graph.get(dg.AssetKey("irt")).parent_keys} == {"split", "irt_settings"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "waiting"),
+    [
+        ([], set(MODELS) - {"vocab_size", "lexical_irt"}),
+        (['device = "cpu"', "[training.ncd]", 'device = "auto"'], {"ncd"}),
+        (['models = ["irt", "lexical_irt"]'], {"irt"}),
+        (["[cluster]", "gpus = 0"], set()),
+    ],
+)
+def test_only_models_that_may_use_a_gpu_wait_for_its_slot(empty_site, lines, waiting):
+    empty_site.configure(*lines)
+    graph = build_definitions(empty_site.home).resolve_asset_graph()
+    assert {node.key.path[0] for node in graph.asset_nodes if node.pools} == waiting

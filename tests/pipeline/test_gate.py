@@ -6,12 +6,12 @@ import pytest
 
 from vpdm_pipeline import load
 from vpdm_pipeline.dataset.split import Dataset, Part, split
-from vpdm_pipeline.diagnosis.fitted import Fitted
 from vpdm_pipeline.evaluation.assessment import Assessment
 from vpdm_pipeline.evaluation.gate import decide
 from vpdm_pipeline.evaluation.screening import profile, screen
-from vpdm_pipeline.home.ledger import Verdict
+from vpdm_pipeline.fitting.fitted import Fitted
 from vpdm_pipeline.logs.schema import SCHEMA
+from vpdm_pipeline.pipeline.ledger import Verdict
 from vpdm_pipeline.settings import Gate
 
 

@@ -127,7 +127,8 @@ def test_the_model_states_every_library_that_its_own_code_imports(trained, answe
 import sys
 sys.path.insert(0, {str(folder / "code")!r})
 from pathlib import Path
-from vpdm_pipeline.diagnosis import bundle, rows
+from vpdm_pipeline.diagnosis import bundle
+from vpdm_pipeline.diagnosis import rows
 vpdm = bundle.load_bundle(Path({str(folder / "artifacts" / "bundle")!r}))
 vpdm.coverage("Unheard-of gibberish.", answers={answers!r})
 assert bundle.__file__.startswith(sys.path[0])

@@ -6,15 +6,15 @@ import pytest
 
 from tests.pipeline.conftest import Site
 from tests.reports.reading import text_of
-from vpdm_pipeline.evaluation import study_fit
 from vpdm_pipeline.evaluation.assessment import Assessment
 from vpdm_pipeline.evaluation.metrics import RESAMPLES
-from vpdm_pipeline.evaluation.study_claims import BARELY, FAILS, HOLDS, UNCLEAR, claims
-from vpdm_pipeline.evaluation.study_plan import Cell
-from vpdm_pipeline.evaluation.study_results import Results
-from vpdm_pipeline.registry.tracking import Tracking
-from vpdm_pipeline.steps.run import Run
-from vpdm_pipeline.steps.study import EXPERIMENT, Study
+from vpdm_pipeline.pipeline.run import Run
+from vpdm_pipeline.registry.tracking import STUDY_EXPERIMENT, Tracking
+from vpdm_pipeline.study import run as study_run
+from vpdm_pipeline.study.claims import BARELY, FAILS, HOLDS, UNCLEAR, claims
+from vpdm_pipeline.study.plan import Cell
+from vpdm_pipeline.study.results import Results
+from vpdm_pipeline.study.run import prepare_study
 
 SMALL = ('models = ["irt", "vpdm_word"]', "min_responses = 20", "training.max_epochs = 2")
 
@@ -25,18 +25,20 @@ def table(site, name):
 
 def test_a_stopped_study_resumes_and_outlives_a_nightly_run(plain, monkeypatch):
     plain.configure(*SMALL)
-    fit, fitted = study_fit.fit, []
+    fit, fitted = study_run.fit_cell, []
 
-    def stopping(cell, dataset, ingredients, options):
+    def stopping(cell, dataset, ingredients, options, monitor):
         if len(fitted) == 5:
             raise KeyboardInterrupt
         fitted.append((cell, options.seed))
-        return fit(cell, dataset, ingredients, options)
+        return fit(cell, dataset, ingredients, options, monitor)
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(study_fit, "fit", stopping)
-        Study(Run(plain.home, plain.home.settings(), "stopped"), seeds=2).write()
-    assert plain.ok("study", "--seeds", 2).err.count("Training") == 6 * 2 - 5
+        patched.setattr(study_run, "fit_cell", stopping)
+        prepare_study(Run(plain.home, plain.home.settings(), "stopped"), seeds=2).write()
+    assert plain.ok("study", "--seeds", 2).err.count("Training") == 1 + 5 * 2 - 5, (
+        "irt has no seed, so it is fitted once"
+    )
     first = (plain.home.reports / "study" / "index.html").read_bytes()
 
     plain.ok("run")
@@ -44,11 +46,11 @@ def test_a_stopped_study_resumes_and_outlives_a_nightly_run(plain, monkeypatch):
     assert (plain.home.reports / "study" / "index.html").read_bytes() == first
     assert "The data has one format" in text_of(first.decode())
 
-    tracking = Tracking(plain.home, EXPERIMENT)
+    tracking = Tracking(plain.home, STUDY_EXPERIMENT)
     runs = tracking.client.search_runs([tracking.experiment_id])
     (parent,) = (run.info for run in runs if "mlflow.parentRunId" not in run.data.tags)
     children = [run.data for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.run_id]
-    assert len(children) == 12 and parent.status == "FINISHED"
+    assert sorted(run.info.status for run in runs) == ["FINISHED"] * (1 + 11) + ["KILLED"]
     assert "study/index.html" in [file.path for file in tracking.client.list_artifacts(parent.run_id, "study")]
     aucs = [child.metrics["auc"] for child in children if child.params["model"] == "irt"]
     assert table(plain, "all_models").filter(model="irt")["auc"].item() == pytest.approx(np.mean(aucs), abs=1e-5)

@@ -10,16 +10,16 @@ import polars as pl
 from tabulate import tabulate
 
 from ..api import load
+from ..diagnosis.replies import Coverage, Diagnosis, Source, VocabularySize
 from ..errors import VpdmError
-from ..home.layout import Home
-from ..home.store import Store
 from ..logs.read import read_log
 from ..logs.tables import read_cells, read_text
-from ..steps.run import progress
+from ..messages import progress
+from ..pipeline.home import Home
+from ..pipeline.store import Store
 from ..storage import replacing
 from .output import check_destination, write_table
 
-Reply = dict[str, Any]
 WORDS_SHOWN = 20
 
 
@@ -75,11 +75,11 @@ class Asker:
         step = "Stop: the test is done." if reply["stop"] else f"Ask: {reply['word']} (format {reply['format']})"
         self._print(reply, lambda: f"{step}\nVocabulary so far: {_size(reply['vocabulary_size'])}\n{_source(reply)}")
 
-    def _print(self, reply: Reply | list[Reply], readable: Callable[[], str]) -> None:
+    def _print(self, reply: object, readable: Callable[[], str]) -> None:
         print(json.dumps(reply, ensure_ascii=False, indent=1) if self._as_json else readable())
 
     def _write_page(self, learner: str | None, out: Path) -> None:
-        from ..diagnosis.fitted import Fitted
+        from ..fitting.fitted import Fitted
         from ..reports.learner import learner_page
 
         stored = Store(self._home).latest("irt")
@@ -103,12 +103,12 @@ def _candidates(path: Path | None) -> list[dict[str, str]] | None:
     return [dict(zip(("word", "format"), row, strict=False)) for row in rows[has_header:]]
 
 
-def _size(size: Reply) -> str:
+def _size(size: VocabularySize) -> str:
     text = f"{size['estimate']:,} {size['unit']} (90% interval {size['low']:,} to {size['high']:,})"
     return text if size["supported"] else f"{text}; a rough figure, as the logs' words say little about this range"
 
 
-def _source(reply: Reply) -> str:
+def _source(reply: Source) -> str:
     version = f", version {reply['version']}" if reply["version"] else ""
     return f"From {reply['model']}{version}." + (f" {reply['warning']}" if "warning" in reply else "")
 
@@ -118,7 +118,7 @@ def _listed(words: list[str]) -> str:
     return ", ".join(words[:WORDS_SHOWN]) + more or "none"
 
 
-def _diagnosis(reply: Reply) -> str:
+def _diagnosis(reply: Diagnosis) -> str:
     basis = f"{reply['answers']:,} answers" if reply["answers"] else "no answers: these are the population's figures"
     rows = [
         ("Vocabulary", _size(reply["vocabulary_size"])),
@@ -129,7 +129,7 @@ def _diagnosis(reply: Reply) -> str:
     return "\n".join([heading, *(f"  {label:<15}{text}" for label, text in rows)])
 
 
-def _flat(reply: Reply) -> Reply:
+def _flat(reply: Diagnosis) -> dict[str, Any]:
     size = reply["vocabulary_size"]
     return {
         "learner": reply["learner"],
@@ -141,12 +141,9 @@ def _flat(reply: Reply) -> Reply:
     }
 
 
-def _coverage(reply: Reply) -> str:
+def _coverage(reply: Coverage) -> str:
     lines = [f"Expected to know {reply['coverage']:.1%} of {reply['running_words']:,} running words."]
     lines.append(f"Likely unknown: {_listed([entry['word'] for entry in reply['unknown_words']])}")
-    for target in ("95", "98"):
-        lines.append(
-            f"{target}%: "
-            + ("reached" if reply[f"reaches_{target}"] else f"learn {_listed(reply[f'learn_for_{target}'])}")
-        )
+    lines.append("95%: " + ("reached" if reply["reaches_95"] else f"learn {_listed(reply['learn_for_95'])}"))
+    lines.append("98%: " + ("reached" if reply["reaches_98"] else f"learn {_listed(reply['learn_for_98'])}"))
     return "\n".join([*lines, _source(reply)])

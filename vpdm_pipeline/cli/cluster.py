@@ -4,6 +4,7 @@ import os
 import secrets
 import signal
 import socket
+import subprocess
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -12,12 +13,11 @@ from urllib.parse import urlsplit
 from filelock import Timeout
 
 from ..errors import VpdmError
-from ..home.layout import Home
+from ..pipeline.home import Home
 from ..settings import Settings, read_settings
 from ..storage import read_json, write_json
 from .databases import Postgres, find_program, start_redis
 from .processes import LOOPBACK, Servers, free_port, is_listening, require_free
-from .running import command
 from .ui import server_environment, start_mlflow
 
 
@@ -38,17 +38,20 @@ def serve_cluster(home: Home, workers: int, ports: dict[str, int | None]) -> Non
         raise VpdmError(f"A cluster is already running on {home.root}. Add to it with `vpdm worker`.") from None
     environment = server_environment(home)
     with only_one, Servers(home.root / "servers", environment) as servers:
-        mlflow_port = _start_stores(home, settings, servers, ports)
-        _start_workers(home, servers, workers)
+        cards = _usable_cards()[:workers]
+        mlflow_port = _start_stores(home, settings, servers, ports, len(cards) if workers else None)
+        _start_workers(home, servers, workers, cards)
         servers.await_port(mlflow_port)
-        print(f"The cluster is up with {workers} workers. Every command on this home now uses it:")
-        print(f"  {command('run', home)}\n  {command('ui', home)}")
+        print(f"The cluster is up with {workers} workers and {len(cards)} GPUs. Every command on this home uses it:")
+        print(f"  {home.command('run')}\n  {home.command('ui')}")
         print(f"For MLflow's own commands, set MLFLOW_TRACKING_URI=http://{LOOPBACK}:{mlflow_port}")
         print("Ctrl-C stops it.", flush=True)
         servers.watch()
 
 
-def _start_stores(home: Home, settings: Settings, servers: Servers, chosen: dict[str, int | None]) -> int:
+def _start_stores(
+    home: Home, settings: Settings, servers: Servers, chosen: dict[str, int | None], gpus: int | None
+) -> int:
     """Start Redis, PostgreSQL and MLflow, and leave their addresses in the home. Returns MLflow's port."""
     from ..registry.moving import move_registry
 
@@ -69,7 +72,7 @@ def _start_stores(home: Home, settings: Settings, servers: Servers, chosen: dict
     postgres.create("dagster")
     with home.lock("run"):  # a run in progress would register a version that the copy lacks
         postgres.create("mlflow", partial(move_registry, home))
-        addresses = {"broker": broker, "database": postgres.url("dagster")}
+        addresses = {"broker": broker, "database": postgres.url("dagster")} | ({} if gpus is None else {"gpus": gpus})
         umask = os.umask(0o077)
         try:
             write_json(home.cluster_addresses, addresses | {"tracking": f"http://{LOOPBACK}:{ports['mlflow']}"})
@@ -93,17 +96,36 @@ def _password(home: Home) -> str:
     return file.read_text()
 
 
-def _start_workers(home: Home, servers: Servers, count: int) -> None:
-    from vpdm_assets.cluster import ClusterExecutor
+def _usable_cards() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them. Another process asks, since trying a card holds some of its memory."""
+    script = (
+        "from vpdm_pipeline.models.training.device import usable_gpus; print(*(gpu.index for gpu in usable_gpus()))"
+    )
+    indices = subprocess.run(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout.split()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [visible.split(",")[int(index)].strip() for index in indices] if visible else indices
+
+
+def worker_plans(count: int, cards: Sequence[str]) -> list[tuple[list[str], dict[str, str]]]:
+    """Each worker's options and environment. Those beyond the cards leave the `gpu` queue to those that have one."""
+    with_card = [(list[str](), {"CUDA_VISIBLE_DEVICES": card}) for card in cards]
+    without = (["--queue", "dagster"] if cards else [], {"CUDA_VISIBLE_DEVICES": ""})
+    return (with_card + [without] * count)[:count]
+
+
+def _start_workers(home: Home, servers: Servers, count: int, cards: Sequence[str]) -> None:
+    from vpdm_assets.cluster.executor import ClusterExecutor
     from vpdm_assets.deployment import dagster_home
 
     settings = home.settings()
     dagster_home(home, settings)
-    for number in range(1, count + 1):
-        worker = [sys.executable, "-m", "vpdm_pipeline", "worker", "--name", f"worker-{number}"]
+    for number, (options, environment) in enumerate(worker_plans(count, cards), 1):
+        worker = [sys.executable, "-m", "vpdm_pipeline", "worker", "--name", f"worker-{number}", *options]
         # SIGQUIT puts a step in progress back in the queue; SIGINT would wait for a whole training.
-        servers.start(f"worker-{number}", worker, stop=signal.SIGQUIT, revive=True)
-    executor = ClusterExecutor(home, settings.cluster)
+        servers.start(f"worker-{number}", worker, stop=signal.SIGQUIT, revive=True, environment=environment)
+    executor = ClusterExecutor(home, settings)
     servers.wait_until(lambda: len(executor.workers()) >= count)
 
 
@@ -117,10 +139,12 @@ def run_worker(home: Home, name: str | None, queues: Sequence[str] | None) -> No
             "or start one on this machine with `vpdm cluster`."
         )
     if unknown := sorted(set(queues or ()) - set(QUEUES)):
-        raise VpdmError(f"There is no queue {unknown[0]!r}. `gpu` has the trainings, and `dagster` the other steps.")
+        raise VpdmError(
+            f"There is no queue {unknown[0]!r}. `gpu` has the steps that may use a GPU, and `dagster` the rest."
+        )
     dagster_home(home, settings)
     os.environ["VPDM_HOME"] = str(home.root)  # by which a run that the UI launched finds its definitions
 
-    from vpdm_assets.cluster_worker import work
+    from vpdm_assets.cluster.worker import work
 
-    work(home, settings.cluster, f"{name or os.getpid()}@{socket.gethostname()}", queues or QUEUES)
+    work(home, settings, f"{name or os.getpid()}@{socket.gethostname()}", queues or QUEUES)

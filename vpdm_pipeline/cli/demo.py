@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import VpdmError
-from ..home.inbox import Inbox, log_digest
-from ..home.layout import Home
-from ..steps.run import progress
+from ..messages import progress
+from ..pipeline.home import Home
+from ..pipeline.inbox import Inbox, log_digest
 from ..storage import replacing, write_json
 from .output import check_destination, write_table
-from .running import command, run_pipeline
+from .running import run_pipeline
 
 DEMO_SIZE: dict[str, Any] = {"learners": 200, "words": 900, "answers": 140_000}
 
@@ -35,7 +35,7 @@ def run_demo(home: Home) -> int:
         print(f"\nThe simulator gave this learner {learner['vocabulary_size']:,.0f} words.")
     except VpdmError as error:
         progress.warning("warning: %s", error)
-    print(f"\nAll of this is simulated data. Open Dagster and MLflow on it with:\n  {command('ui', home)}")
+    print(f"\nAll of this is simulated data. Open Dagster and MLflow on it with:\n  {home.command('ui')}")
     return status
 
 

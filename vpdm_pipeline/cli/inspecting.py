@@ -10,8 +10,8 @@ from ..logs.files import log_files
 from ..logs.merge import MergeSummary, merge_logs
 from ..logs.read import parse_log
 from ..logs.summary import LogSummary
-from ..logs.writing import scan
 from ..settings import Settings
+from ..storage import scan_parquet
 from .output import check_destination, write_table
 
 SHOWN_FAULTS = 10
@@ -37,17 +37,17 @@ def inspect_log(path: Path, settings: Settings, out: Path | None) -> None:
                 continue
             parsed.append(folder)
             print(file.as_posix().encode(errors="replace").decode())
-            _describe_file(summary, scan(folder / "set_aside.parquet"))
+            _describe_file(summary, scan_parquet(folder / "set_aside.parquet"))
         if parsed:
             merged = Path(scratch) / "merged.parquet"
             merge = merge_logs(parsed, merged, settings.exclude_learners)
             if len(files) > 1:
                 print(f"Together, {len(parsed):,} of {len(files):,} files")
-            _describe_answers(scan(merged), merge, settings.min_responses)
+            _describe_answers(scan_parquet(merged), merge, settings.min_responses)
         if refusals:
             raise VpdmError("\n\n".join(refusals))
         if out:
-            write_table(scan(merged).collect(), out)
+            write_table(scan_parquet(merged).collect(), out)
 
 
 def _say(label: str, text: str) -> None:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from ..errors import VpdmError
 
 if TYPE_CHECKING:
-    from ..home.layout import Home
+    from ..pipeline.home import Home
 
 app = typer.Typer(
     help="From answer logs to a registered model of what each learner knows.",
@@ -41,7 +41,7 @@ class Table(StrEnum):
 
 
 def _home(given: Path | None) -> "Home":
-    from ..home.layout import Home
+    from ..pipeline.home import Home
 
     return Home.locate(given)
 

@@ -1,20 +1,19 @@
 """`vpdm run`: admit logs, launch the nightly job, and say what came of it."""
 
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from tabulate import tabulate
 
-from ..home.disk import minding_space
-from ..home.inbox import Inbox
-from ..home.layout import Home
-from ..home.store import Store, Stored
+from ..messages import progress
 from ..models.catalog import MODELS
-from ..steps.run import progress
+from ..pipeline.disk import translate_disk_full
+from ..pipeline.home import Home
+from ..pipeline.inbox import Inbox
+from ..pipeline.store import Store, Stored
 
 if TYPE_CHECKING:
     from vpdm_assets.launch import Outcome
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
     """Returns the exit status."""
     settings = home.settings()
-    with minding_space(home):
+    with translate_disk_full(home):
         home.create()
         admitted = Inbox(home, settings).admit(logs)
     for name, log in admitted.items():
@@ -56,15 +55,7 @@ def exit_status(outcome: "Outcome") -> int:
     return 0 if not outcome.errors else 2 if outcome.user_error else 1
 
 
-def command(name: str, home: Home) -> str:
-    """A command on this home as it can be pasted, also where `vpdm` is not on the PATH."""
-    import shutil
-
-    program = "vpdm" if shutil.which("vpdm") else shlex.quote(str(Path(sys.executable).with_name("vpdm")))
-    return f"{program} {name} --home {shlex.quote(str(home.root))}"
-
-
-def _summary(home: Home, results: Mapping[str, Stored]) -> str:
+def _summary(home: Home, results: Mapping[str, Stored[Any]]) -> str:
     board = pl.read_parquet(results["leaderboard"].folder / "leaderboard.parquet", glob=False)
     rows = [
         (
@@ -90,7 +81,7 @@ def _summary(home: Home, results: Mapping[str, Stored]) -> str:
             "",
             f"Champion: {facts['champion_model']}, version {facts['champion_version']} (models:/vpdm@champion)",
         ]
-        if results["champion"].state == "built" and facts["decision"] == "promoted":
+        if facts["registered_now"] and facts["decision"] == "promoted":
             lines.append(f"Promoted. {facts['reason']}")
     if "report" in results and results["report"].usable:
         lines.append(f"Report: {home.reports / 'index.html'}")

@@ -3,7 +3,7 @@
 import polars as pl
 from tabulate import tabulate
 
-from ..home.layout import Home
+from ..pipeline.home import Home
 from ..reports.pages import number
 from .running import exit_status
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..home.layout import Home
-from ..home.store import Store
+from ..pipeline.home import Home
+from ..pipeline.store import Store
 from .output import check_destination, write_table
 
 

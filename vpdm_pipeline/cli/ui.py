@@ -7,12 +7,16 @@ from pathlib import Path
 from filelock import Timeout
 
 from ..errors import VpdmError
-from ..home.layout import Home
+from ..pipeline.abandoned import close_abandoned_trainings
+from ..pipeline.home import Home
+from ..registry.addresses import mlflow_url, record_ui_ports
+from ..settings import Ui
 from .processes import LOOPBACK, Servers, require_free
 
 
 def serve(home: Home, port: int | None, mlflow_port: int | None) -> int:
     from vpdm_assets.deployment import dagster_home
+    from vpdm_assets.metadata import refresh_links
 
     from ..registry.tracking import Tracking
 
@@ -29,15 +33,21 @@ def serve(home: Home, port: int | None, mlflow_port: int | None) -> int:
         if not tracking.served:
             require_free(mlflow_port, "Give --mlflow-port, or set `mlflow_port` under [ui] in vpdm.toml.")
         dagster = [sys.executable, "-m", "dagster", "dev", "-m", "vpdm_assets.definitions", "--log-level", "warning"]
-        instance = {"DAGSTER_HOME": str(dagster_home(home, settings))}
-        servers.start("dagster", [*dagster, "--host", LOOPBACK, "--port", str(port)], environment=instance)
+        folder = dagster_home(home, settings)
+        record_ui_ports(home, Ui(dagster_port=port, mlflow_port=mlflow_port))
+        refresh_links(home, folder)
+        tracking.refresh_links()
+        close_abandoned_trainings(home)
+        servers.start(
+            "dagster", [*dagster, "--host", LOOPBACK, "--port", str(port)], environment={"DAGSTER_HOME": str(folder)}
+        )
         if not tracking.served:
             start_mlflow(servers, tracking.uri, mlflow_port, home)
             servers.await_port(mlflow_port)
         servers.await_port(port)
         when = settings.schedule
         print(f"Dagster: http://{LOOPBACK}:{port}")
-        print(f"MLflow:  {tracking.ui_url if tracking.served else f'http://{LOOPBACK}:{mlflow_port}'}")
+        print(f"MLflow:  {mlflow_url(home, tracking.runs_page)}")
         print(f"The nightly run is at {when.hour:02}:{when.minute:02} {when.timezone}. Ctrl-C stops both.", flush=True)
         servers.watch()
     return 0

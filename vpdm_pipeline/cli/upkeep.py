@@ -5,10 +5,10 @@ from dataclasses import replace
 from tabulate import tabulate
 
 from ..errors import VpdmError
-from ..home.inbox import Inbox, log_digest
-from ..home.layout import Home
-from ..home.ledger import Ledger
-from ..home.store import Store
+from ..pipeline.home import Home
+from ..pipeline.inbox import Inbox, log_digest
+from ..pipeline.ledger import Ledger
+from ..pipeline.store import Store
 
 
 def manage_logs(home: Home, accept: list[str], remove: list[str]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.schema import canonical_word
+from ..logs.cells import canonical_word
 from ..logs.tables import read_cells
 from .builders import q_from_names
 from .qmatrix import QMatrix

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..errors import VpdmError
-from ..logs.schema import DEFAULT_FORMAT
+from ..logs.cells import DEFAULT_FORMAT
 from .builders import q_from_names
 from .qmatrix import QMatrix
 

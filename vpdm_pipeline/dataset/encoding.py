@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from ..logs.schema import optional_among
 from ..models.protocol import NO_TIME, Rows
+from .identity import name_hashes
 from .vocabulary import Vocabulary
 
 BLOCK_ROWS = 500_000
@@ -14,6 +16,18 @@ BLOCK_ROWS = 500_000
 
 def seconds() -> pl.Expr:
     return pl.col("timestamp").dt.epoch("s").fill_null(NO_TIME)
+
+
+def extra_columns(log: pl.DataFrame) -> dict[str, np.ndarray]:
+    """The log's optional columns, as `Rows.extra` has them."""
+    return {column.name: _as_numbers(log[column.name]) for column in optional_among(log.columns)}
+
+
+def _as_numbers(cells: pl.Series) -> np.ndarray:
+    if cells.dtype == pl.String:
+        names = cells.unique().drop_nulls()
+        cells = cells.replace_strict(names, pl.Series(name_hashes(names.to_list())), default=0, return_dtype=pl.UInt64)
+    return (cells.fill_null(0) if cells.dtype == pl.UInt64 else cells.cast(pl.Float32)).to_numpy()
 
 
 def encode(log: pl.LazyFrame, learners: list[str], vocabulary: Vocabulary) -> Rows:
@@ -28,9 +42,11 @@ def encode(log: pl.LazyFrame, learners: list[str], vocabulary: Vocabulary) -> Ro
         ids("format", vocabulary.formats).cast(pl.Int16),
         pl.col("correct"),
         seconds(),
+        *(column.name for column in optional_among(log.collect_schema())),
     ).collect(engine="streaming")
-    learner, word, format_, correct, time = (table.drop_in_place(name).to_numpy() for name in table.columns)
-    rows = Rows(learner, word, format_, correct, time if (time != NO_TIME).any() else None)
+    extra = extra_columns(table)
+    learner, word, format_, correct, time = (table.drop_in_place(name).to_numpy() for name in table.columns[:5])
+    rows = Rows(learner, word, format_, correct, time if (time != NO_TIME).any() else None, extra=extra)
     return rows[_order(rows, len(learners), len(vocabulary.words), len(vocabulary.formats))]
 
 
@@ -41,13 +57,13 @@ def _order(rows: Rows, n_learners: int, n_words: int, n_formats: int) -> np.ndar
         keys.insert(0, (np.maximum(rows.time, before) - before, int(rows.time.max()) - before + 1))
     keys.insert(0, (rows.learner, n_learners))
     if math.prod(size for _, size in keys) >= 2**64:
-        return np.lexsort([key for key, _ in reversed(keys)])
+        return np.lexsort([*rows.extra.values(), *(key for key, _ in reversed(keys))])
     # One packed key sorts several times faster than five.
     packed = np.zeros(len(rows), dtype=np.uint64)
     for key, size in keys:
         packed *= np.uint64(size)
         np.add(packed, key, out=packed, dtype=np.uint64, casting="unsafe")
-    return np.argsort(packed)
+    return np.lexsort([*rows.extra.values(), packed]) if rows.extra else np.argsort(packed)
 
 
 def learner_blocks(learner: np.ndarray) -> Iterator[slice]:
@@ -57,7 +73,7 @@ def learner_blocks(learner: np.ndarray) -> Iterator[slice]:
 
 
 def decode(rows: Rows, learners: list[str], vocabulary: Vocabulary) -> pl.DataFrame:
-    """Rows as a canonical log, with categories in place of text to save memory."""
+    """Rows as a canonical log, with categories in place of text to save memory. Optional text stays hashed."""
 
     def names(values: list[str], ids: np.ndarray) -> pl.Series:
         return pl.Series(values, dtype=pl.Enum(values)).gather(ids)
@@ -70,5 +86,6 @@ def decode(rows: Rows, learners: list[str], vocabulary: Vocabulary) -> pl.DataFr
             "format": names(vocabulary.formats, rows.format),
             "correct": rows.correct,
             "timestamp": (time.replace(NO_TIME, None) * 1_000_000).cast(pl.Datetime("us", "UTC")),
+            **rows.extra,
         }
     )

@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.writing import link, scan, sink
+from ..logs.writing import link, sink
+from ..storage import scan_parquet
 
 
 @dataclass
@@ -19,7 +20,7 @@ class FilterSummary:
 
 def filter_responses(responses: Path, folder: Path, min_responses: int) -> FilterSummary:
     """Write kept.parquet, and short.parquet for the learners with fewer answers, who are still diagnosed."""
-    log = scan(responses)
+    log = scan_parquet(responses)
     counts = log.group_by("learner").agg(pl.len().cast(pl.Int64)).collect(engine="streaming")
     kept = counts.filter(pl.col("len") >= min_responses)
     if counts.is_empty():

@@ -69,8 +69,8 @@ class Dataset:
     def save(self, folder: Path) -> None:
         write_json(folder / "dataset.json", {"learners": self.learners, "method": self.method})
         self.vocabulary.save(folder)
-        columns = {name: values for name, values in vars(self.rows).items() if values is not None}
-        write_arrays(folder / "rows.safetensors", {**columns, "part": self.part})
+        columns = {name: values for name, values in vars(self.rows).items() if isinstance(values, np.ndarray)}
+        write_arrays(folder / "rows.safetensors", {**columns, **self.rows.extra, "part": self.part})
         if self.held_out:
             self.held_out.save(folder / "held_out")
 
@@ -79,7 +79,8 @@ class Dataset:
         about, arrays = read_json(folder / "dataset.json"), read_arrays(folder / "rows.safetensors")
         part = arrays.pop("part")
         held_out = cls.load(folder / "held_out") if (folder / "held_out").exists() else None
-        rows = Rows(arrays["learner"], arrays["word"], arrays["format"], arrays["correct"], arrays.get("time"))
+        learner, word, format_, correct = (arrays.pop(name) for name in ("learner", "word", "format", "correct"))
+        rows = Rows(learner, word, format_, correct, arrays.pop("time", None), extra=arrays)
         return cls(about["learners"], Vocabulary.load(folder), rows, part, about["method"], held_out)
 
 

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
-from .fitted import Fitted
 from .service import Vpdm
 
 

@@ -14,9 +14,10 @@ from ..errors import RequestError
 from ..lexicon.language import Language, fold, language_of
 from ..lexicon.ranks import Ranks
 from ..lexicon.word_lists import FORMS
+from .replies import TextCoverage
 
 # The shares of running words that reading needs, with help and without (Laufer and Ravenhorst-Kalovski 2010).
-TARGETS = {"95": 0.95, "98": 0.98}
+WITH_HELP, WITHOUT_HELP = 0.95, 0.98
 FUNCTION_WORDS = 50  # the commonest words, which stay in lower case in a title
 
 _SENTENCE = r"[^.!?:\n\"“«¿¡。]+"
@@ -57,7 +58,7 @@ class Text:
         return cls(lemmas, free)
 
 
-def coverage(text: Text, chance: np.ndarray) -> dict[str, Any]:
+def coverage(text: Text, chance: np.ndarray) -> TextCoverage:
     """`chance` has the learner's chance of recognising each of the text's lemmas."""
     lemmas, counts = list(text.lemmas), np.array(list(text.lemmas.values()))
     total = int(counts.sum()) + text.names_and_numbers
@@ -69,15 +70,14 @@ def coverage(text: Text, chance: np.ndarray) -> dict[str, Any]:
         "coverage": round(float(shares[0]), 4),
         "running_words": total,
         "names_and_numbers": text.names_and_numbers,
-        **{f"reaches_{name}": bool(shares[0] >= target) for name, target in TARGETS.items()},
+        "reaches_95": bool(shares[0] >= WITH_HELP),
+        "reaches_98": bool(shares[0] >= WITHOUT_HELP),
         "unknown_words": [
             {"word": lemmas[i], "chance": round(float(chance[i]), 4), "count": int(counts[i])}
             for i in order[chance[order] < 0.5]
         ],
-        **{
-            f"learn_for_{name}": [lemmas[i] for i in order[: np.searchsorted(shares, target)]]
-            for name, target in TARGETS.items()
-        },
+        "learn_for_95": [lemmas[i] for i in order[: np.searchsorted(shares, WITH_HELP)]],
+        "learn_for_98": [lemmas[i] for i in order[: np.searchsorted(shares, WITHOUT_HELP)]],
     }
 
 

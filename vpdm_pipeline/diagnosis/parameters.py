@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ..fitting.fitted import Fitted
 from ..models.protocol import Rows
-from .fitted import Fitted
 
 
 def proficiency_table(fitted: Fitted) -> pl.DataFrame:

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..errors import RequestError
-from ..logs.schema import DEFAULT_FORMAT, SCHEMA, canonical_word
+from ..errors import RequestError, VpdmError
+from ..logs.cells import are_absent, canonical_word
+from ..logs.schema import COLUMNS, FORMAT, LEARNER, OPTIONAL, SCHEMA, TIMESTAMP, WORD, Column
 
 # A polars or pandas frame, or a list of objects.
 Table = Any
 
-_OUTCOMES = {"1": 1, "0": 0, "true": 1, "false": 0}
 _UNIX_TIME = re.compile(r"(?!(19|20)\d{6}$)-?\d+(\.\d*)?(e\+?\d+)?")  # 20240531 is a date
+_SMALL_NUMBER = r"^\d{1,7}(\.\d*)?$"
+_TIME_REMEDY = "It must be an ISO time, such as 2024-05-31T09:30:00Z, or a Unix time."
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def read_queries(queries: Table, learner_required: bool) -> pl.DataFrame:
-    """`learner`, `word`, `format`, and `timestamp` where it was given."""
+    """`learner`, `word`, `format`, and those other fields of a query that were given."""
     return _read("queries", queries, required=("learner", "word") if learner_required else ("word",))
 
 
@@ -48,7 +50,7 @@ def read_candidates(candidates: Any) -> pl.DataFrame:
 def read_learners(learner: Any) -> list[str]:
     """One id or several."""
     several = not isinstance(learner, str | bytes | Mapping) and hasattr(learner, "__iter__")
-    ids = _text("learner", _series("learner", _list("learner", learner) if several else [learner]))
+    ids = _parse("learner", LEARNER, _series("learner", _list("learner", learner) if several else [learner]))
     if ids.has_nulls():
         raise RequestError("`learner` has an empty id.")
     return ids.unique(maintain_order=True).to_list()
@@ -62,20 +64,36 @@ def read_count(count: Any) -> int:
 
 
 def _read(name: str, table: Table, required: Sequence[str]) -> pl.DataFrame:
-    fields = [field for field in SCHEMA if field != "correct" or field in required]
-    given, height = _columns(name, table, fields)
-    columns = {}
-    for field in fields:
-        label = f"{name}.{field}"
+    wanted = [column for column in COLUMNS if column.in_queries or "correct" in required]
+    given, height = _columns(name, table, [column.name for column in wanted])
+    parsed = {}
+    for column in wanted:
+        field, label = column.name, f"{name}.{column.name}"
         if field not in given and field in required and height:
             raise RequestError(f"`{label}` is missing. Each row of `{name}` needs {' and '.join(required)}.")
-        if field in given or field != "timestamp":
+        if field in given or column not in (TIMESTAMP, *OPTIONAL):
             cells = given.get(field, pl.Series(dtype=pl.String).extend_constant(None, height))
-            column = {"word": _words, "correct": _outcomes, "timestamp": _times}.get(field, _text)(label, cells)
-            if field in required and column.has_nulls():
-                raise RequestError(f"`{label}` is empty in row {column.is_null().arg_true()[0] + 1}.")
-            columns[field] = column.fill_null(DEFAULT_FORMAT) if field == "format" else column
-    return pl.DataFrame(columns)
+            parsed[field] = _parse(label, column, cells)
+            if field in required and parsed[field].has_nulls():
+                raise RequestError(f"`{label}` is empty in row {parsed[field].is_null().arg_true()[0] + 1}.")
+    return pl.DataFrame(parsed)
+
+
+def _parse(label: str, column: Column, cells: pl.Series) -> pl.Series:
+    """As in a file. A program's values have been through no spreadsheet, so some that a file may not hold are taken."""
+    if column is TIMESTAMP:
+        return _times(label, cells)
+    text = _text(label, cells)
+    values = column.parse(text).cast(column.dtype)
+    if values.null_count() == text.null_count() or column is FORMAT:
+        return values
+    if column is LEARNER:
+        return values.fill_null(text.str.normalize("NFC"))
+    if column is WORD:
+        return values.fill_null(pl.select(canonical_word(pl.lit(text))).to_series().replace("", None))
+    if len(rows := (values.is_null() & ~are_absent(text)).arg_true()):
+        raise RequestError(f"`{label}` in row {rows[0] + 1}: {_shown(cells[rows[0]])} {column.fault}.")
+    return values
 
 
 def _columns(name: str, table: Table, fields: Sequence[str]) -> tuple[dict[str, pl.Series], int]:
@@ -127,34 +145,22 @@ def _as_text(label: str, value: Any) -> str | None:
 def _text(label: str, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = _series(label, cells.to_list())
-    text = cells.cast(pl.String).str.strip_chars().replace("", None)
-    return text if text.str.len_bytes().equals(text.str.len_chars()) else text.str.normalize("NFC")  # as logs are read
-
-
-def _words(label: str, cells: pl.Series) -> pl.Series:
-    words = _text(label, cells)
-    distinct = words.unique().drop_nulls()
-    canonical = pl.select(canonical_word(pl.lit(distinct))).to_series().replace("", None)
-    return words if canonical.equals(distinct) else words.replace(distinct, canonical)
-
-
-def _outcomes(label: str, cells: pl.Series) -> pl.Series:
-    text = _text(label, cells).str.to_lowercase().str.strip_suffix(".0")
-    outcomes = text.replace_strict(_OUTCOMES, default=None, return_dtype=pl.Int8)
-    if len(rows := (outcomes.is_null() & text.is_not_null()).arg_true()):
-        raise RequestError(
-            f"`{label}` is {_shown(cells[rows[0]])} in row {rows[0] + 1}. It must be 1 or 0, true or false."
-        )
-    return outcomes
+    return cells.cast(pl.String).str.strip_chars().replace("", None)
 
 
 def _times(label: str, cells: pl.Series) -> pl.Series:
-    """A time without a zone is in UTC."""
+    """A time without a zone is in UTC. A small number is a count of seconds, and never a day of Excel's."""
     if isinstance(cells.dtype, pl.Datetime | pl.Date):
-        return cells.dt.epoch("us").cast(SCHEMA["timestamp"])
-    texts = _text(label, cells).to_list()
-    times = {text: _microseconds(label, text) for text in dict.fromkeys(texts) if text is not None}
-    return pl.Series([times.get(text) for text in texts], dtype=pl.Int64).cast(SCHEMA["timestamp"])
+        return cells.dt.epoch("us").cast(TIMESTAMP.dtype)
+    text = _text(label, cells)
+    try:
+        times = TIMESTAMP.parse(text.set(text.str.contains(_SMALL_NUMBER).fill_null(False), None))
+    except VpdmError:
+        raise RequestError(f"`{label}` has a date whose day and month cannot be told apart. {_TIME_REMEDY}") from None
+    if rest := text.filter(times.is_null()).drop_nulls().unique(maintain_order=True).to_list():
+        others = {each: _microseconds(label, each) for each in rest}
+        times = times.fill_null(text.replace_strict(others, default=None, return_dtype=pl.Int64).cast(TIMESTAMP.dtype))
+    return times
 
 
 def _microseconds(label: str, text: str) -> int:
@@ -168,8 +174,7 @@ def _microseconds(label: str, text: str) -> int:
             time = _EPOCH + timedelta(seconds=number / unit)
         return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
     except (ValueError, OverflowError):
-        remedy = "It must be an ISO time, such as 2024-05-31T09:30:00Z, or a Unix time."
-        raise RequestError(f"`{label}` is {_shown(text)}. {remedy}") from None
+        raise RequestError(f"`{label}` is {_shown(text)}. {_TIME_REMEDY}") from None
 
 
 def _shown(value: Any) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import RequestError
+from ..logs.schema import OPTIONAL, QUERY_FIELDS
 
 if TYPE_CHECKING:
     from .service import Vpdm
 
-ANSWER_FIELDS = ("word", "format", "timestamp", "correct")
+ANSWER_FIELDS = ("word", "format", "timestamp", "correct", *(column.name for column in OPTIONAL))
 FIELDS = ("learner", *ANSWER_FIELDS, "answers", "candidates", "count", "text")
 TASK_FIELDS = {
     "diagnose": ("learner", "answers"),
@@ -56,7 +57,7 @@ def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
 
 
 def _predict(vpdm: "Vpdm", table: pd.DataFrame) -> pd.DataFrame:
-    queries = table[[field for field in ("learner", "word", "format", "timestamp") if field in table]]
+    queries = table[[field for field in QUERY_FIELDS if field in table]]
     answers = None
     if "answers" in table:
         # Rows that ask about one learner may each repeat that learner's answers.

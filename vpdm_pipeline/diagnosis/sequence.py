@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..models.lexical.history import ranges, runs
-from ..models.lexical.model import LexicalIrt
+from ..fitting.diagnoser import in_known_formats, posterior_of
+from ..fitting.fitted import Fitted
+from ..models.lexical_irt.history import ranges, runs
+from ..models.lexical_irt.model import LexicalIrt
 from ..models.protocol import NO_TIME
-from .case import in_known_formats, posterior_of
-from .fitted import Fitted
 
 
 def probability_after(diagnoser: Fitted, queries: pl.DataFrame, answers: pl.DataFrame) -> np.ndarray:

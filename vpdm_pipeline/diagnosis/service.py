@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from ..errors import RequestError
+from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
 from ..models.vocab_size import VocabSize
 from . import advice, requests
-from .case import NAMELESS, Case, attributed, posterior_of, ranks_of
 from .coverage import Text, coverage
-from .fitted import Fitted
+from .group import NAMELESS, Group, attributed
 from .placement import next_question
+from .replies import Coverage, Diagnosis, NextQuestion, Recommendation, Source
 from .requests import Table
 from .sequence import probability_after
 from .tables import band_table, size_table, word_table
@@ -49,15 +51,15 @@ class Vpdm:
             model=pl.lit(fitted.name),
         )
 
-    def diagnose(self, learner: Any = None, answers: Table | None = None) -> list[dict[str, Any]]:
+    def diagnose(self, learner: Any = None, answers: Table | None = None) -> list[Diagnosis]:
         """Each learner's vocabulary size, skills and weakest words.
 
         `learner` is one id or several. Without it: everyone in `answers`, or with no `answers`, everyone known.
         """
         diagnoser, log = self._diagnoser("diagnose"), requests.read_answers(answers)
         everyone = learner is None and answers is None
-        case = Case.of(diagnoser, diagnoser.learners if everyone else _learners(learner, log), log)
-        posterior, sizes, weakest = case.posterior, case.sizes(), advice.weakest_words(case)
+        group = Group.of(diagnoser, diagnoser.learners if everyone else _learners(learner, log), log)
+        posterior, sizes, weakest = group.posterior, group.sizes(), advice.weakest_words(group)
         skills, counts = posterior.proficiencies().tolist(), np.diff(posterior.learners.history.start).tolist()
         return [
             {
@@ -65,38 +67,38 @@ class Vpdm:
                 "vocabulary_size": sizes[i],
                 "skills": dict(zip(posterior.skills.names, skills[i], strict=True)),
                 "weakest_words": weakest[i],
-                "known": bool(case.known[i]),
+                "known": bool(group.known[i]),
                 "answers": counts[i],
                 "basis": "answers" if counts[i] else "population",
-                **self._source(case),
+                **self._source(group),
             }
-            for i, name in enumerate(case.learners)
+            for i, name in enumerate(group.learners)
         ]
 
     def recommend(
         self, learner: Any = None, answers: Table | None = None, count: int = 10, candidates: Any = None
-    ) -> list[dict[str, Any]]:
+    ) -> list[Recommendation]:
         """The words most worth studying now, among `candidates` or else the words of the logs and of `answers`."""
         count = requests.read_count(count)
         words = [] if candidates is None else requests.read_candidates(candidates)["word"].unique().sort().to_list()
-        case = self._case("recommend", learner, requests.read_answers(answers), words)
-        among = np.arange(len(case.words)) if candidates is None else case.asked
-        return [word | self._source(case) for word in advice.recommend(case, among, count)]
+        group = self._one_learner("recommend", learner, requests.read_answers(answers), words)
+        among = np.arange(len(group.words)) if candidates is None else group.asked
+        return [{**word, **self._source(group)} for word in advice.recommend(group, among, count)]
 
-    def coverage(self, text: str, learner: Any = None, answers: Table | None = None) -> dict[str, Any]:
+    def coverage(self, text: str, learner: Any = None, answers: Table | None = None) -> Coverage:
         """The expected share of the text's running words that the learner knows, and what to learn to read it."""
         words = Text.read(text, ranks_of(self._diagnoser("coverage")))
-        case = self._case("coverage", learner, requests.read_answers(answers), list(words.lemmas))
-        return coverage(words, case.recognition(case.asked)) | self._source(case)
+        group = self._one_learner("coverage", learner, requests.read_answers(answers), list(words.lemmas))
+        return {**coverage(words, group.recognition(group.asked)), **self._source(group)}
 
-    def next(self, answers: Table | None = None, candidates: Any = None, learner: Any = None) -> dict[str, Any]:
+    def next(self, answers: Table | None = None, candidates: Any = None, learner: Any = None) -> NextQuestion:
         """The most informative next question of a placement test, the size so far, and whether to stop."""
         items, log = (
             None if candidates is None else requests.read_candidates(candidates),
             requests.read_answers(answers),
         )
-        case = self._case("next", learner, log, [] if items is None else items["word"].to_list())
-        return next_question(case, items, len(attributed(log, case.learners))) | self._source(case)
+        group = self._one_learner("next", learner, log, [] if items is None else items["word"].to_list())
+        return {**next_question(group, items, len(attributed(log, group.learners))), **self._source(group)}
 
     def sizes(self) -> pl.DataFrame:
         """Every known learner's vocabulary size, with its 90% interval."""
@@ -108,7 +110,7 @@ class Vpdm:
 
     def bands(self, learner: Any = None, answers: Table | None = None) -> pl.DataFrame:
         """The share of each frequency band that the learner is expected to know."""
-        return band_table(self._case("bands", learner, requests.read_answers(answers), []))
+        return band_table(self._one_learner("bands", learner, requests.read_answers(answers), []))
 
     def _diagnoser(self, request: str) -> Fitted:
         if self.diagnoser is None:
@@ -121,17 +123,17 @@ class Vpdm:
     def _measurer(self, request: str) -> Fitted:
         return self.predictor if isinstance(self.predictor.model, VocabSize) else self._diagnoser(request)
 
-    def _case(self, request: str, learner: Any, answers: pl.DataFrame, words: list[str]) -> Case:
+    def _one_learner(self, request: str, learner: Any, answers: pl.DataFrame, words: list[str]) -> Group:
         diagnoser, learners = self._diagnoser(request), _learners(learner, answers)
         if len(learners) != 1:
             raise RequestError(f"{request} is about one learner, and this has {len(learners)}. Name one in `learner`.")
-        return Case.of(diagnoser, learners, answers, words)
+        return Group.of(diagnoser, learners, answers, words)
 
-    def _source(self, case: Case) -> dict[str, Any]:
-        source: dict[str, Any] = {"model": case.diagnoser.name, "version": self.version}
-        if case.unknown_formats:
-            stand_in = case.diagnoser.vocabulary.formats[posterior_of(case.diagnoser).skills.reference]
-            unknown = ", ".join(case.unknown_formats)
+    def _source(self, group: Group) -> Source:
+        source: Source = {"model": group.diagnoser.name, "version": self.version}
+        if group.unknown_formats:
+            stand_in = group.diagnoser.vocabulary.formats[posterior_of(group.diagnoser).skills.reference]
+            unknown = ", ".join(group.unknown_formats)
             source["warning"] = f"The model never saw the format {unknown}, and took those answers as {stand_in}."
         return source
 

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
+from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.fitted import Fitted
 from ..models.protocol import Rows
 from ..models.vocab_size import VocabSize
-from .band_test import BAND
-from .case import Case, posterior_of, ranks_of
-from .fitted import Fitted
+from .group import Group
+
+BAND = 1_000
 
 
 def size_table(fitted: Fitted) -> pl.DataFrame:
@@ -43,11 +45,11 @@ def word_table(fitted: Fitted) -> pl.DataFrame:
     return table.hstack(found).with_columns(unit=pl.lit(ranks.unit), model=pl.lit(fitted.name))
 
 
-def band_table(case: Case) -> pl.DataFrame:
-    """The share of each band of 1,000 ranked words that the case's learner is expected to recognise."""
-    posterior, scale = case.posterior, case.posterior.scale
+def band_table(group: Group) -> pl.DataFrame:
+    """The share of each band of 1,000 ranked words that the group's learner is expected to recognise."""
+    posterior, scale = group.posterior, group.posterior.scale
     chance = scale.chances(posterior.learners.mean[0, 0])
-    chance[scale.answered] = case.recognition(np.flatnonzero(posterior.items.words.counted))
+    chance[scale.answered] = group.recognition(np.flatnonzero(posterior.items.words.counted))
     band = np.minimum(np.rint(np.exp(scale.log_rank)).astype(int) - 1, scale.ceiling - 1) // BAND
     present = np.unique(band)
     return pl.DataFrame(

@@ -13,7 +13,7 @@ from ..storage import read_arrays, write_arrays
 from .metrics import RESAMPLED, auc, log_loss, score
 
 if TYPE_CHECKING:
-    from ..diagnosis.fitted import Fitted
+    from ..fitting.fitted import Fitted
 
 BASELINE = "item_mean"
 _BASELINE_PRIOR_ROWS = 5

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..dataset.split import Dataset, Part
-from ..diagnosis.fitted import Fitted
+from ..fitting.fitted import Fitted
 from ..settings import Gate
 from .metrics import Resampler, interval, log_loss, losses
 

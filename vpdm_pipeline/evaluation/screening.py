@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ..home.ledger import Verdict
+from ..pipeline.ledger import Verdict
 from .metrics import auc
 
 if TYPE_CHECKING:
-    from ..diagnosis.fitted import Fitted
+    from ..fitting.fitted import Fitted
 
 MIN_ROWS = 50
 MAX_ROWS = 200_000

@@ -21,6 +21,11 @@ from .language import language_of
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# Pinned, so that the vectors change only when this file does.
+REVISIONS = {
+    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 _MOST_TOKENS = 64
 _TOKENS_AT_ONCE = 2048
@@ -53,12 +58,13 @@ def _encode(words: Sequence[str], name: str) -> np.ndarray:
 
 
 def _fetch(name: str, file: str) -> Path:
-    if isinstance(cached := try_to_load_from_cache(name, file), str):
+    revision = REVISIONS[name]
+    if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
         return Path(cached)
     try:
         # The download retries for long where there is no network; this request is made once.
-        get_hf_file_metadata(hf_hub_url(name, file), timeout=_SECONDS_TO_ANSWER)
-        return Path(hf_hub_download(name, file))
+        get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=_SECONDS_TO_ANSWER)
+        return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the hub lets through the errors of its HTTP client, which changes between versions
         raise VpdmError(
             f"The encoder {name} is not in the Hugging Face cache and could not be downloaded "

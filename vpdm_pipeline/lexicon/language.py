@@ -29,13 +29,18 @@ class Language:
         self.code = re.split(r"[-_]", tag.strip().lower())[0]
         self.capitalises_nouns = self.code in ("de", "lb")
 
+    @property
+    def has_word_list(self) -> bool:
+        import wordfreq
+
+        return _WORDFREQ_CODES.get(self.code, self.code) in wordfreq.available_languages()
+
     @cached_property
     def frequencies(self) -> dict[str, float]:
         """Word forms, most frequent first. The list is read directly: wordfreq's own lookup needs MeCab or jieba."""
         import wordfreq
 
-        code = _WORDFREQ_CODES.get(self.code, self.code)
-        return wordfreq.get_frequency_dict(code) if code in wordfreq.available_languages() else {}
+        return wordfreq.get_frequency_dict(_WORDFREQ_CODES.get(self.code, self.code)) if self.has_word_list else {}
 
     @cached_property
     def dictionary(self) -> Mapping[str, str]:

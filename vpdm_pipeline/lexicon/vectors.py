@@ -19,11 +19,6 @@ class Vectors:
     matrix: np.ndarray
     source: str
 
-    @property
-    def coverage(self) -> float:
-        """The share of words that have a vector."""
-        return float(self.matrix.any(axis=1).mean()) if len(self.matrix) else 0.0
-
     def save(self, folder: Path) -> None:
         write_json(folder / "vectors.json", {"source": self.source})
         write_arrays(folder / "vectors.safetensors", {"matrix": self.matrix})

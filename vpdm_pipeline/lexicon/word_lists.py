@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.schema import canonical_word
+from ..logs.cells import canonical_word
+from ..logs.formats.workbook import read_sheets
 from ..logs.source import Source, naming
 from ..logs.tables import read_cells, read_text
-from ..logs.workbook import read_sheets
 
 BNC, COCA = "BNC", "COCA"
 FAMILIES, LEMMAS, FORMS = "word families", "lemmas", "word forms"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from .schema import DEFAULT_FORMAT, canonical_word
+DEFAULT_FORMAT = "default"
 
 # A verdict says which way round it is; a truth value needs its column's name for that.
 VERDICTS = {
@@ -21,6 +21,11 @@ ABSENT = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", 
 
 # What is left of a cell after a spreadsheet, a database or a wrong encoding has lost its value.
 LOST = r"(?i)^(#(name\?|n/a|ref!|value!|num!|div/0!|null!)|\\n|\d(?:[.,]\d+)?e\+\d+)$|\x{fffd}"
+
+
+def canonical_word(word: pl.Expr) -> pl.Expr:
+    visible = word.str.replace_all(r"[\x{ad}\x{200b}\x{2060}\x{feff}]", "")
+    return visible.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -7,17 +7,17 @@ from itertools import chain
 import polars as pl
 
 from ..errors import VpdmError
-from . import parquet, records, workbook
-from .delimited import open_delimited
-from .duolingo import SLAM_START, is_traces, read_slam, read_traces
+from .formats import parquet, records, workbook
+from .formats.delimited import open_delimited
+from .formats.duolingo import SLAM_START, is_traces, read_slam, read_traces
+from .formats.long import read_long
+from .formats.wide import is_wide, read_wide
 from .grid import Grid
-from .long import read_long
 from .mapping import Warn, listed
 from .names import find_header
 from .options import Columns, LogOptions
 from .reading import Batches, Reading
 from .source import HALF_WRITTEN, Source
-from .wide import is_wide, read_wide
 
 OTHER_KINDS = {
     b"%PDF": "a PDF",

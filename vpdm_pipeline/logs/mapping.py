@@ -8,8 +8,9 @@ import polars as pl
 from ..errors import VpdmError
 from .cells import are_absent, are_verdicts, parse_outcomes
 from .grid import Grid
-from .names import NAMES, UNDIRECTED, plain
+from .names import UNDIRECTED, plain
 from .options import Columns
+from .schema import ROLES, Column
 from .times import parse_times
 
 Warn = Callable[[str], None]
@@ -47,7 +48,7 @@ class Mapping:
 
     def candidates(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> list[str]:
         if getattr(self.columns, role) is not False:
-            for tier in NAMES[role]:
+            for tier in ROLES[role]:
                 if matches := [name for name in self._free(tier) if fits(name)]:
                     return matches
         return []
@@ -97,10 +98,10 @@ class Mapping:
             )
 
     def allow_format(self) -> None:
-        self.allow("format", lambda name: self.among[name] in NAMES["format"][0])
+        self.allow("format", lambda name: self.among[name] in ROLES["format"][0])
 
     def allow_timestamp(self) -> None:
-        self.allow("timestamp", lambda name: self.among[name] in NAMES["timestamp"][0] or self._has_times(name))
+        self.allow("timestamp", lambda name: self.among[name] in ROLES["timestamp"][0] or self._has_times(name))
         if (
             "timestamp" not in self.found
             or not self.values(self.found["timestamp"]).str.contains(r"^[^:]*\d[-/.]\d+[-/.]\d+(?: 00:00:00)?$").all()
@@ -110,6 +111,13 @@ class Mapping:
             clocks = self.values(name).str.replace(r"^1899-12-3[01] ", "")
             if clocks.str.contains(r"^\d\d?:\d\d").all() and not clocks.str.contains("^0?0:").all():
                 self.found["clock"] = name
+
+    def allow_optional(self, column: Column) -> None:
+        def is_readable(name: str) -> bool:
+            values = self.values(name).filter(~are_absent(self.values(name)))
+            return 2 * column.parse(values).count() > len(values)
+
+        self.allow(column.name, is_readable)
 
     def allow_event(self) -> None:
         def identifies(name: str) -> bool:

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from ..storage import read_json
-from .schema import SCHEMA
+from ..storage import read_json, scan_parquet
+from .schema import SCHEMA, schema_with
 from .summary import LogSummary
-from .writing import link, scan, sink
+from .writing import link, sink
 
 # Rows compared at a time. More are taken in several passes, each over a share of the learners.
 COMPARED_ROWS = 4_000_000
@@ -42,24 +42,24 @@ def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
-        parts, shared = [pl.LazyFrame(schema=SCHEMA)], []
-        for source, ((summary, path), maybe_shared) in enumerate(
+        schema = schema_with({role for summary, _ in logs for role in summary.columns})
+        parts, shared = [pl.LazyFrame(schema=schema)], []
+        for source, ((_, path), maybe_shared) in enumerate(
             zip(logs, _maybe_shared([log for log, _ in logs]), strict=True)
         ):
-            rows = scan(path)
+            rows = scan_parquet(path).match_to_schema({**schema, "event": pl.String}, missing_columns="insert")
             if maybe_shared is not None:
-                event = pl.col("event") if "event" in summary.columns else pl.lit(None, pl.String)
-                shared.append(rows.filter(maybe_shared).select(*SCHEMA, event=event, source=pl.lit(source, pl.Int32)))
+                shared.append(rows.filter(maybe_shared).with_columns(source=pl.lit(source, pl.Int32)))
                 rows = rows.filter(~maybe_shared)
-            parts.append(rows.select(SCHEMA.names()))
+            parts.append(rows.drop("event"))
         for index, rows in enumerate(_each_once(pl.concat(shared)) if shared else []):
             sink(rows, Path(scratch) / f"{index}.parquet")
-            parts.append(scan(Path(scratch) / f"{index}.parquet"))
+            parts.append(scan_parquet(Path(scratch) / f"{index}.parquet"))
         merged = pl.concat(parts)
         excluded = pl.col("learner").is_in(list(exclude_learners))
         forgotten = _count(merged.filter(excluded)) if exclude_learners else 0
         sink(merged.filter(~excluded) if forgotten else merged, out)
-    kept = _count(scan(out))
+    kept = _count(scan_parquet(out))
     return MergeSummary(kept, total - kept - forgotten, forgotten)
 
 
@@ -111,7 +111,19 @@ def _each_once(rows: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
         repeated = copies.sort("learner", "timestamp", *answer[1:4]).with_columns(
             copy=pl.int_ranges(pl.max_horizontal("known", "bare"))
         )
-        yield repeated.explode("copy").select(answer)
+        yield _with_optional(repeated.explode("copy").select(answer), some)
+
+
+def _with_optional(answers: pl.LazyFrame, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Each answer takes its optional cells from whichever log has them. Like answers take them in order."""
+    optional, answer = schema_with(rows.collect_schema()).names()[len(SCHEMA) :], SCHEMA.names()
+    if not optional:
+        return answers
+    place = pl.int_range(pl.len())
+    cells = rows.sort(optional).with_columns(copy=place.over(*answer, "source"))
+    cells = cells.group_by(*answer, "copy").agg(pl.col(optional).max())
+    numbered = answers.with_columns(copy=place.over(answer))
+    return numbered.join(cells, [*answer, "copy"], "left", nulls_equal=True, maintain_order="left").drop("copy")
 
 
 def _count(rows: pl.LazyFrame) -> int:

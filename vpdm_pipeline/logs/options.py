@@ -1,27 +1,22 @@
 """The settings that say how a log is read: `[columns]` and `[logs]`."""
 
-from typing import Annotated, Literal, Self
-from zoneinfo import available_timezones
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, create_model, field_validator, model_validator
+
+from ..setting_types import Section, Texts, TimeZone
+from .schema import ROLES
+from .times import DateOrder
 
 Header = str | Literal[False] | None
-DateOrder = Literal["dmy", "mdy", "ymd"]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
-class Columns(BaseModel):
-    """The header of each canonical column in the user's files; `false` ignores one."""
+class _Columns(Section):
+    """The header of each role in the user's files; `false` ignores one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    if TYPE_CHECKING:
 
-    learner: Header = None
-    word: Header = None
-    format: Header = None
-    correct: Header = None
-    wrong: Header = None
-    timestamp: Header = None
-    event: Header = None
+        def __getattr__(self, role: str) -> Any: ...
 
     @field_validator("*", mode="before")
     @classmethod
@@ -39,23 +34,20 @@ class Columns(BaseModel):
         return self
 
 
-class LogOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+if TYPE_CHECKING:
+    Columns = _Columns
+else:
+    Columns = create_model("Columns", __base__=_Columns, **dict.fromkeys(ROLES, (Header, None)))
 
+
+class LogOptions(Section):
     max_bad_share: float = Field(default=0.05, ge=0, le=1)
     date_order: DateOrder | None = None
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     encoding: str | None = None
     layout: Literal["long", "wide"] | None = None
-    sheets: Names = ()
-    not_words: Names = ()
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones() - {"localtime", "Factory"}:
-            raise ValueError(f"{zone!r} is not a time zone such as 'Asia/Tokyo'.")
-        return zone
+    sheets: Texts = ()
+    not_words: Texts = ()
 
     @field_validator("encoding")
     @classmethod

@@ -13,7 +13,7 @@ from ..errors import VpdmError
 from ..storage import replacing, write_json
 from .layouts import read_answers, read_questions
 from .options import Columns, LogOptions
-from .schema import SCHEMA, SET_ASIDE
+from .schema import QUERY_FIELDS, SET_ASIDE, schema_with
 from .source import Source, naming
 from .summary import LogSummary
 from .writing import write_batches
@@ -44,7 +44,7 @@ def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str
     source = Source(path, options.encoding)
     with naming(path), TemporaryDirectory() as scratch:
         tally = Tally(source, columns, options, language, Path(scratch), personal=True)
-        rows = pl.concat([SCHEMA.to_frame(), *(batch.select(SCHEMA.names()) for batch in tally.kept())])
+        rows = pl.concat([tally.schema.to_frame(), *tally.kept()]).drop("event", strict=False)
         if tally.summary.rows_set_aside:
             source.warn(tally.faults())
     _log_warnings(source)
@@ -52,15 +52,15 @@ def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str
 
 
 def read_queries(path: Path, *, columns: Columns, options: LogOptions) -> pl.DataFrame:
-    """`learner`, `word`, `format` and `timestamp` of every row, in order."""
+    """The fields of a query, of every row, in order."""
     source, batches = Source(path, options.encoding), []
     with naming(path):
         for rows, aside in read_questions(source, columns, options).batches:
             for line, reason, _ in aside.head(1).iter_rows():
                 raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
-            batches.append(rows.select("learner", "word", "format", "timestamp"))
+            batches.append(rows.select(name for name in QUERY_FIELDS if name in rows))
     _log_warnings(source)
-    return pl.concat(batches)
+    return pl.concat(batches, how="diagonal")
 
 
 def _log_warnings(source: Source) -> None:
@@ -85,7 +85,9 @@ class Tally:
         self.state = _state(source.path)
         self.reading = read_answers(source, columns, options, language, personal=personal)
         self.summary = LogSummary(self.reading.layout, self.reading.columns, digest=self.reading.digest or "")
-        self.schema = pl.Schema({**SCHEMA, "event": pl.String()}) if "event" in self.reading.columns else SCHEMA
+        self.schema = schema_with(self.reading.columns)
+        if "event" in self.reading.columns:
+            self.schema["event"] = pl.String()
         self.parts: list[Path] = []
 
     def kept(self) -> Iterator[pl.DataFrame]:
@@ -94,7 +96,6 @@ class Tally:
         for rows, aside in self.reading.batches:
             summary.rows_kept += len(rows)
             summary.rows_set_aside += len(aside)
-            summary.rows_correct += int(rows["correct"].sum())
             summary.rows_timed += rows["timestamp"].count()
             span += filter(None, rows.select(first=pl.min("timestamp"), last=pl.max("timestamp")).row(0))
             if len(aside):

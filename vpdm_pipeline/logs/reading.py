@@ -64,7 +64,3 @@ def cut_short(line: int) -> VpdmError:
         f"its last line, {line:,}, stops short and has no line break. {HALF_WRITTEN} "
         "If it is whole, end that line with a line break."
     )
-
-
-LOST_VALUE = "has been spoilt by a spreadsheet or an encoding"
-NOT_AN_OUTCOME = "is not 1/0, true/false, yes/no or correct/wrong"

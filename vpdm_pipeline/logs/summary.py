@@ -13,7 +13,6 @@ class LogSummary:
     rows_kept: int = 0
     rows_set_aside: int = 0
     warnings: list[str] = field(default_factory=list)
-    rows_correct: int = 0
     rows_timed: int = 0
     first_time: str | None = None
     last_time: str | None = None

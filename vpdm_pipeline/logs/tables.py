@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from . import workbook
-from .delimited import find_separator, read_records
+from .formats import workbook
+from .formats.delimited import find_separator, read_records
 from .grid import check_width
 from .source import Source, naming
 

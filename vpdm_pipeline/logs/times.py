@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import get_args
+from typing import Literal, get_args
 
 import polars as pl
 
 from ..errors import VpdmError
 from .cells import as_text
-from .options import DateOrder
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 TIME = pl.Datetime("us", "UTC")
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)

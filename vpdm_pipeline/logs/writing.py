@@ -11,10 +11,6 @@ from polars.io.plugins import register_io_source
 from ..storage import replacing
 
 
-def scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-
-
 def sink(rows: pl.LazyFrame, path: Path) -> None:
     with replacing(path) as draft:
         rows.sink_parquet(draft, compression="lz4")

@@ -12,39 +12,61 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
-    """`q`, `reads` and `prefers` name assets. The model trains without one that it only prefers."""
+    """A model's asset, its `[training.MODEL]` section and its fingerprint all follow from its entry."""
 
-    path: str
+    path: str  # of its class, below `models`
     description: str
-    q: str | None = None
-    reads: tuple[str, ...] = ()
-    prefers: tuple[str, ...] = ()
-    contender: bool = True
+    options: tuple[str, ...]  # the fields of `TrainingOptions` that it reads
+    q: str | None = None  # the step that gives its Q-matrix
+    reads: tuple[str, ...] = ()  # further steps that it needs
+    prefers: tuple[str, ...] = ()  # and those that it can train without
+    contender: bool = True  # whether it may be the challenger while a contender was trained
+
+    @property
+    def module(self) -> str:
+        return self.path.rpartition(".")[0]
 
 
-# fmt: off
+_EM = ("device", "max_epochs", "patience", "priors")
+_ADAM = (*_EM, "seed", "batch_size", "learning_rate")
+_NCD = (*_ADAM, "hidden", "dropout")
+_VPDM = (*_NCD, "adjustment", "form")
+
+
+def _vpdm(concepts: str, q: str) -> Entry:
+    return Entry("vpdm.model.VpdmModel", f"VPDM with {concepts} as concepts.", _VPDM, q)
+
+
 MODELS: dict[str, Entry] = {
-    "dina": Entry("dina.Dina", "DINA: all-or-none mastery of concepts, by EM.", "baseline_q", contender=False),
-    "irt": Entry("irt.Irt", "Two-parameter item response theory, by marginal likelihood."),
-    "mirt": Entry("factors.Mirt", "Multidimensional item response theory.", contender=False),
-    "pmf": Entry("factors.Pmf", "Probabilistic matrix factorisation.", contender=False),
-    "nmf": Entry("factors.Nmf", "Non-negative matrix factorisation.", contender=False),
-    "ncd": Entry("ncd.Ncd", "Neural cognitive diagnosis.", "baseline_q"),
-    "vpdm_word": Entry("vpdm.Vpdm", "VPDM with words as concepts.", "word_q"),
-    "vpdm_subword": Entry("vpdm.Vpdm", "VPDM with words and their shared subwords as concepts.", "subword_q"),
-    "vpdm_semantic": Entry("vpdm.Vpdm", "VPDM with words of a similar meaning as concepts.", "semantic_q"),
-    "vpdm_format_skill": Entry("vpdm.Vpdm", "VPDM with question formats as concepts.", "format_q"),
-    "vpdm_lang_skill": Entry("vpdm.Vpdm", "VPDM with language skills as concepts.", "skill_q"),
+    "dina": Entry(
+        "baselines.dina.Dina", "DINA: all-or-none mastery of concepts, by EM.", _EM, "baseline_q", contender=False
+    ),
+    "irt": Entry("baselines.irt.Irt", "Two-parameter item response theory, by marginal likelihood.", _EM),
+    "mirt": Entry("baselines.factors.Mirt", "Multidimensional item response theory.", _ADAM, contender=False),
+    "pmf": Entry("baselines.factors.Pmf", "Probabilistic matrix factorisation.", _ADAM, contender=False),
+    "nmf": Entry("baselines.factors.Nmf", "Non-negative matrix factorisation.", _ADAM, contender=False),
+    "ncd": Entry("baselines.ncd.Ncd", "Neural cognitive diagnosis.", _NCD, "baseline_q"),
+    "vpdm_word": _vpdm("words", "word_q"),
+    "vpdm_subword": _vpdm("words and their shared subwords", "subword_q"),
+    "vpdm_semantic": _vpdm("words of a similar meaning", "semantic_q"),
+    "vpdm_format_skill": _vpdm("question formats", "format_q"),
+    "vpdm_lang_skill": _vpdm("language skills", "skill_q"),
     "vocab_size": Entry(
-        "vocab_size.VocabSize", "Ehara's classifier, whose weights are ranks and vocabulary sizes.",
-        reads=("frequency_ranks",), contender=False,
+        "vocab_size.VocabSize",
+        "Ehara's classifier, whose weights are ranks and vocabulary sizes.",
+        ("max_epochs",),
+        reads=("frequency_ranks",),
+        contender=False,
     ),
     "lexical_irt": Entry(
-        "lexical.model.LexicalIrt", "Hierarchical item response model of vocabulary size, skills, words and practice.",
-        "skill_q", reads=("frequency_ranks",), prefers=("subwords", "word_vectors"),
+        "lexical_irt.model.LexicalIrt",
+        "Hierarchical item response model of vocabulary size, skills, words and practice.",
+        ("seed", "max_epochs"),
+        "skill_q",
+        reads=("frequency_ranks",),
+        prefers=("subwords", "word_vectors"),
     ),
 }
-# fmt: on
 
 DIAGNOSER = "lexical_irt"
 

@@ -8,9 +8,9 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from ..concepts.qmatrix import QMatrix
-from .device import to_tensor
 from .items import Sizes
 from .protocol import State
+from .training.device import to_tensor
 
 
 def q_state(q: QMatrix | None) -> State:

@@ -1,5 +1,6 @@
 """Ids of learners and items. Each table has one spare place, which stands for whoever or whatever is unseen."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,6 +57,10 @@ class ItemEffects(nn.Module):
         of_format, of_word, of_item = self.widths
         by_format = self.start + of_format * (self.shared + self.format)
         return torch.addcmul(by_format + of_word * self.word, of_item, self.item).flatten(1)
+
+
+def logit(share: float) -> float:
+    return math.log(share / (1 - share))
 
 
 def columns(table: Tensor, ids: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from .device import to_array, to_tensor
+from .training.device import to_array, to_tensor
 
 LEARNERS_AT_ONCE = 4096
 

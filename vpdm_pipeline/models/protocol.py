@@ -30,6 +30,8 @@ class Rows:
     correct: np.ndarray  # int8; ignored in queries
     time: np.ndarray | None = None  # int64 Unix seconds, NO_TIME where a row has none
     new_words: "WordFeatures | None" = None
+    # The optional columns that the log has. A number is float32, NaN where empty; text is a 64-bit hash, 0 where empty.
+    extra: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.learner)
@@ -42,6 +44,7 @@ class Rows:
             format=self.format[chosen],
             correct=self.correct[chosen],
             time=None if self.time is None else self.time[chosen],
+            extra={name: values[chosen] for name, values in self.extra.items()},
         )
 
 
@@ -63,6 +66,19 @@ class Curve:
     train: list[float] = field(default_factory=list)
     validation: list[float] = field(default_factory=list)
     converged: bool = True
+
+
+class Monitor:
+    """Is told of a fit while it runs. This one ignores what it is told."""
+
+    def settled(self, **options: object) -> None:
+        """The values that the model really trains with, where the options leave it a choice."""
+
+    def scored(self, curve: Curve) -> None:
+        """The curve so far, after each pass."""
+
+
+SILENT = Monitor()
 
 
 @dataclass(frozen=True)
@@ -90,7 +106,7 @@ class Model(ABC):
         self.options = options
 
     @abstractmethod
-    def fit(self, inputs: Inputs, train: Rows, validation: Rows) -> Curve:
+    def fit(self, inputs: Inputs, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
         """The evaluation fit. `validation`, which may be empty, only stops and tunes it."""
 
     @abstractmethod

@@ -12,10 +12,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from .progress import warn_unconverged
-from .protocol import Curve, Inputs, Model, Proficiencies, Rows, State
+from .protocol import SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
+from .training.progress import warn_unconverged
 
 GAMMAS = (0.5, 0.9, 0.99)
+MAX_ITERATIONS = 40
 FLATTEST = 0.05  # the least a1; at 0, an ability would mean nothing
 Z_90 = 1.645
 
@@ -35,8 +36,9 @@ class VocabSize(Model):
     _intercept: float
     _losses: list[float]
 
-    def fit(self, inputs: Inputs, train: Rows, validation: Rows) -> Curve:
+    def fit(self, inputs: Inputs, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
         assert inputs.words is not None
+        monitor.settled(device="cpu", max_epochs=self.options.max_epochs or MAX_ITERATIONS)
         counts = self._read(inputs, train)
         self._ceiling, self._one_corpus = inputs.words.ceiling, inputs.words.ranks_from_wordfreq
         slopes = np.linalg.lstsq(self._features[self._answered], self._log_rank - self._intercept)[0]
@@ -45,8 +47,8 @@ class VocabSize(Model):
         for gamma in GAMMAS if len(validation) else GAMMAS[:1]:
             curve.converged &= self._train(*counts, gamma)
             fits.append((self._loss(validation if len(validation) else train), gamma, self._weights))
-        curve.validation = [loss for loss, _, _ in fits] if len(validation) else []
-        curve.train = self._losses
+            curve.train, curve.validation = self._losses, [loss for loss, _, _ in fits] if len(validation) else []
+            monitor.scored(curve)
         if not curve.converged:
             warn_unconverged(curve, "vocab_size")
         _, self._gamma, self._weights = min(fits, key=lambda fit: fit[0])
@@ -130,7 +132,7 @@ class VocabSize(Model):
         """Newton's method. The levels have a Gaussian prior, learnt too, which keeps a perfect score finite."""
         x, n = self._features, float(asked.sum(dtype=np.float64))
         ones = np.column_stack([np.ones(len(x)), x])
-        for _ in range(self.options.max_epochs or 40):
+        for _ in range(self.options.max_epochs or MAX_ITERATIONS):
             weights = self._weights
             level, centre, spread = weights.level[:-1], weights.level[-1], weights.variance[-1]
             v = weights.a1 * weights.slopes

@@ -2,8 +2,10 @@
 
 from sqlalchemy import MetaData, create_engine, make_url, text
 
-from ..home.layout import Home
-from .tracking import ARTIFACT_COLUMNS, EXPERIMENT, embedded_database, sqlite_uri
+from ..pipeline.home import Home
+from .addresses import embedded_database, sqlite_uri
+from .internals import ARTIFACT_COLUMNS
+from .tracking import EXPERIMENT, create_tables
 
 # The server's own name for its folder of artifacts, which stays true wherever the home is.
 SERVED_ARTIFACTS = "mlflow-artifacts:"
@@ -11,10 +13,9 @@ SERVED_ARTIFACTS = "mlflow-artifacts:"
 
 def move_registry(home: Home, database: str) -> None:
     """Create MLflow's tables in an empty database, and copy in the embedded one's rows. That one is left as it is."""
-    from mlflow.store.db.utils import _initialize_tables
-
-    target = create_engine(make_url(database).set(drivername="postgresql+psycopg2"))
-    _initialize_tables(target)
+    url = make_url(database).set(drivername="postgresql+psycopg2")
+    create_tables(url.render_as_string(hide_password=False))
+    target = create_engine(url)
     if not embedded_database(home).exists():
         return
     source, old_tables, new_tables = create_engine(sqlite_uri(embedded_database(home))), MetaData(), MetaData()

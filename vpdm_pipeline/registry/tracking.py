@@ -1,17 +1,15 @@
 """MLflow runs, in the home's own SQLite database unless MLFLOW_TRACKING_URI names another store."""
 
 import logging
-import math
 import os
-import re
 import socket
-import sqlite3
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -20,47 +18,42 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Run
 
-from ..home.layout import Home
+from ..pipeline.home import Home
 from ..storage import replacing
+from .addresses import dagster_url, embedded_database, is_served, mlflow_url, sqlite_uri, tracking_uri
+from .internals import follow_move
+from .training_log import SETTLED_BY_MODEL, TrainingLog, as_metrics, as_params
 
 # MLflow prints the traceback of a database error and then raises it, which is enough.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
 
 EXPERIMENT = "vpdm"
-ARTIFACT_COLUMNS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
+STUDY_EXPERIMENT = "vpdm study"
+NOTE = "mlflow.note.content"
 
 
-def embedded_database(home: Home) -> Path:
-    return home.root / "mlflow" / "mlflow.db"
-
-
-def tracking_uri(home: Home) -> str:
-    named = os.environ.get("MLFLOW_TRACKING_URI") or home.settings().cluster.tracking
-    return named or sqlite_uri(embedded_database(home))
-
-
-def sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{path.as_posix().replace('%', '%25').replace('?', quote('?'))}"
+def dagster_tags(home: Home, run_id: str, asset: str | None = None) -> dict[str, str]:
+    """What leads from an MLflow run back to the Dagster run that made it."""
+    url = dagster_url(home, run_id)
+    note = f"Made{f' by the asset `{asset}`' if asset else ''} in [Dagster run {run_id[:8]}]({url})."
+    return {"dagster.run_id": run_id, "dagster.url": url, NOTE: note} | ({"dagster.asset_key": asset} if asset else {})
 
 
 class Tracking:
+    """A `page` is an address in MLflow's UI, without the host, which may change."""
+
     def __init__(self, home: Home, experiment: str = EXPERIMENT) -> None:
         self.uri, self._home = tracking_uri(home), home
-        self.served = self.uri.startswith(("http://", "https://", "databricks"))
+        self.served = is_served(self.uri)
         artifacts = home.root / "mlflow" / "artifacts"
         if self.uri.startswith("http") and not getproxies():
             self._require_server()
         with home.lock("mlflow"):  # processes that create the schema or an experiment at once would race
             if self.uri == sqlite_uri(database := embedded_database(home)):
-                _create(database, artifacts)
-                _follow_move(database, artifacts)
+                _create(database)
+                follow_move(database, EXPERIMENT, artifacts)
             self.client = MlflowClient(self.uri, registry_uri=self.uri)
             found = self.client.get_experiment_by_name(experiment)
             if found and found.lifecycle_stage == "deleted":
@@ -71,13 +64,6 @@ class Tracking:
                 found.experiment_id if found else self.client.create_experiment(experiment, location, kind)
             )
 
-    @property
-    def ui_url(self) -> str:
-        """Without any password, since links to it are stored and shown."""
-        if self.served:
-            return re.sub("//[^/]*@", "//", self.uri).rstrip("/")
-        return f"http://127.0.0.1:{self._home.settings().ui.mlflow_port}"
-
     def _require_server(self) -> None:
         """MLflow's client would retry for minutes, and then quote the URL with its password."""
         address = urlsplit(self.uri)
@@ -86,65 +72,91 @@ class Tracking:
             socket.create_connection((address.hostname, port), timeout=10).close()
         except OSError as error:
             raise ConnectionError(
-                f"The MLflow server at {self.ui_url} does not answer ({error.strerror or error}). "
+                f"The MLflow server at {mlflow_url(self._home)} does not answer ({error.strerror or error}). "
                 "Start it (with `vpdm cluster`, if that made it), or check its address."
             ) from None
 
-    def run_url(self, run_id: str) -> str:
-        return f"{self.ui_url}/#/experiments/{self.experiment_id}/runs/{run_id}"
+    @property
+    def runs_page(self) -> str:
+        return f"experiments/{self.experiment_id}/runs?workflowType=machine_learning"
 
-    def open_run(self, name: str, key: str, tags: Mapping[str, str], seconds_ago: float = 0) -> Run:
+    def run_page(self, run_id: str, artifact: str | None = None) -> str:
+        return f"experiments/{self.experiment_id}/runs/{run_id}" + (f"/artifacts/{artifact}" if artifact else "")
+
+    @contextmanager
+    def training(
+        self, name: str, params: Mapping[str, Any], options: Mapping[str, Any], tags: Mapping[str, str]
+    ) -> Iterator[TrainingLog]:
+        """A run that is open while the block is, and ends as the block does. `options` are the model's own."""
+        owner = f"training-{uuid.uuid4().hex}"
+        with self._home.owner_lock(owner):  # a kill leaves its file, by which `close_abandoned` finds the run
+            run_id = self._create_run(name, {**tags, "owner": owner}).info.run_id
+            log = TrainingLog(self.client, run_id)
+            try:
+                known = {key: value for key, value in options.items() if key not in SETTLED_BY_MODEL}
+                self.client.log_batch(run_id, params=as_params({**params, **known}))
+                yield log
+                log.flush()
+            except BaseException as error:
+                with suppress(Exception):  # the first error is the one to report
+                    self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+                    self.client.set_tag(run_id, "error", f"{type(error).__name__}: {error}"[:5000])
+                    log.flush()
+                raise
+            self.client.set_terminated(run_id)
+
+    def close_abandoned(self, owner: str) -> None:
+        """End the run of a training whose process was killed."""
+        for run in self._search(f"tags.owner = '{owner}' AND attributes.status = 'RUNNING'"):
+            self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def keyed_run(self, name: str, key: str, tags: Mapping[str, str]) -> Run:
         """The run for this key. Work that is done again after a crash goes to the run that it had."""
         found = self.client.search_runs([self.experiment_id], f"tags.key = '{key}'", max_results=1)
         if not found:
-            began = int((time.time() - seconds_ago) * 1000)
-            return self.client.create_run(self.experiment_id, began, {**tags, "key": key}, name)
+            return self._create_run(name, {**tags, "key": key})
         for tag, value in tags.items():
             self.client.set_tag(found[0].info.run_id, tag, value)
         return found[0]
 
-    def log_training(
-        self,
-        name: str,
-        key: str,
-        params: Mapping[str, Any],
-        tags: Mapping[str, str],
-        metrics: Mapping[str, float],
-        curves: Mapping[str, Sequence[float]] | None = None,
-    ) -> str:
-        run, now = self.open_run(name, key, tags, metrics.get("seconds", 0)), int(time.time() * 1000)
-        series = {**(curves or {}), **{metric: [value] for metric, value in metrics.items()}}
-        points = [
-            Metric(metric, float(value), now, step)
-            for metric, values in series.items()
-            if metric not in run.data.metrics
-            for step, value in enumerate(values)
-            if math.isfinite(value)
-        ]
-        new_params = [Param(param, str(value)) for param, value in params.items() if param not in run.data.params]
-        self.client.log_batch(run.info.run_id, points, new_params)
+    def finish(self, run: Run, params: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
+        """Log what a keyed run lacks, and end it."""
+        points = as_metrics((name, value, 0) for name, value in metrics.items() if name not in run.data.metrics)
+        new = {name: value for name, value in params.items() if name not in run.data.params}
+        self.client.log_batch(run.info.run_id, points, as_params(new))
         self.client.set_terminated(run.info.run_id)
-        return str(run.info.run_id)
 
-    def attach_folder(self, run_id: str, folder: Path, name: str) -> None:
+    def attach(self, run_id: str, folder: Path, name: str) -> None:
         self.client.log_artifacts(run_id, str(folder), name)
 
+    def refresh_links(self) -> None:
+        """Point every run's link at the port where Dagster now is."""
+        for run in self._search("tags.`dagster.url` LIKE 'http://127.0.0.1:%'"):
+            tags = run.data.tags
+            old, new = tags["dagster.url"], dagster_url(self._home, tags["dagster.run_id"])
+            for tag in ("dagster.url", NOTE) if old != new else ():
+                self.client.set_tag(run.info.run_id, tag, tags.get(tag, "").replace(old, new))
 
-def _create(database: Path, artifacts: Path) -> None:
+    def _create_run(self, name: str, tags: Mapping[str, str]) -> Run:
+        dated = f"{name} {datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
+        return self.client.create_run(self.experiment_id, tags=dict(tags), run_name=dated)
+
+    def _search(self, condition: str) -> list[Run]:
+        """In the nightly experiment and the study's."""
+        experiments = filter(None, map(self.client.get_experiment_by_name, (EXPERIMENT, STUDY_EXPERIMENT)))
+        ids = [experiment.experiment_id for experiment in experiments]
+        runs = list(page := self.client.search_runs(ids, condition))
+        while page.token:
+            runs += (page := self.client.search_runs(ids, condition, page_token=page.token))
+        return runs
+
+
+def create_tables(uri: str) -> None:
+    MlflowClient(uri).search_experiments()  # a store's first use does it
+
+
+def _create(database: Path) -> None:
     """Build the schema under another name: a database killed halfway through its migrations never opens again."""
-    if database.exists():
-        return
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with replacing(database) as draft:
-        SqlAlchemyStore(sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
-
-
-def _follow_move(database: Path, artifacts: Path) -> None:
-    """MLflow stores absolute paths. Rewrite them when the home has been moved, copied or restored elsewhere."""
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        found = connection.execute("SELECT artifact_location FROM experiments WHERE name = ?", [EXPERIMENT]).fetchone()
-        if not found or found[0] == artifacts.as_uri() or not found[0].endswith("/mlflow/artifacts"):
-            return
-        for table, column in ARTIFACT_COLUMNS:
-            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], artifacts.as_uri()])
+    if not database.exists():
+        with replacing(database) as draft:
+            create_tables(sqlite_uri(draft))

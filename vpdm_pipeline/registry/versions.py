@@ -13,13 +13,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 
 from ..errors import VpdmError
-from ..home.digests import content_digest, value_digest
-from ..home.layout import Home
+from ..pipeline.digests import content_digest, value_digest
+from ..pipeline.home import Home
 from ..storage import read_arrays, write_arrays
+from .internals import delete_artifacts
 from .tracking import Tracking
 
 if TYPE_CHECKING:
@@ -46,6 +49,10 @@ class Version:
     replaced: int | None
     diagnoses: bool
     tags: dict[str, str]
+
+    @property
+    def page(self) -> str:
+        return f"models/{NAME}/versions/{self.number}"
 
     @classmethod
     def of(cls, version: Any) -> Self:
@@ -87,9 +94,6 @@ class Registry:
         number = self._aliases().get("champion")
         return None if number is None else self.get(number)
 
-    def version_url(self, version: Version) -> str:
-        return f"{self._tracking.ui_url}/#/models/{NAME}/versions/{version.number}"
-
     def already_judged(self, fingerprint: str, rules: str) -> Version | None:
         """The version that makes registering this challenger needless, if there is one."""
         champion, versions = self.champion(), self.versions()
@@ -120,7 +124,8 @@ class Registry:
 
         versions, champion = self.versions(), self.champion()
         key = value_digest([tags["fingerprint"], versions[0].number if versions else 0])
-        run = self._tracking.open_run(f"challenger {tags['model']}", key, run_tags).info
+        opened = self._tracking.keyed_run(f"challenger {tags['model']}", key, run_tags)
+        run = opened.info
         tags = {**tags, "decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
         tags |= {f"gate.{name}": json.dumps(round(value, 6)) for name, value in decision.figures.items()}
         tags |= {"diagnoses": json.dumps(bool(diagnoser) or tags["model"] == DIAGNOSER)}
@@ -133,7 +138,7 @@ class Registry:
             self._delete_files(run.run_id)  # of an attempt that was cut short
             self._client.log_artifacts(run.run_id, str(folder))
         figures = {**metrics, **{f"gate_{name}": value for name, value in decision.figures.items()}}
-        self._tracking.log_training("", key, {"model": tags["model"]}, {}, figures)
+        self._tracking.finish(opened, {"model": tags["model"]}, figures)
 
         if not self._client.search_registered_models(f"name = '{NAME}'"):
             self._client.create_registered_model(
@@ -158,10 +163,10 @@ class Registry:
         for version in self.versions()[:1]:
             if version.tags.get("promotion") == "pending":
                 self._stamp(version)
-                self._crown(version)
+                self._promote(version)
                 self._client.delete_model_version_tag(NAME, str(version.number), "promotion")
 
-    def _crown(self, version: Version) -> None:
+    def _promote(self, version: Version) -> None:
         self._client.set_registered_model_alias(NAME, "champion", str(version.number))
         if version.replaced in {other.number for other in self.versions()}:
             self._client.set_registered_model_alias(NAME, "previous", str(version.replaced))
@@ -180,7 +185,7 @@ class Registry:
             self.load(restored)
             self._client.set_model_version_tag(NAME, str(champion.number), "decision", "rolled back")
             self._client.set_model_version_tag(NAME, str(restored.number), "decision", "promoted")
-            self._crown(restored)
+            self._promote(restored)
         return champion, restored
 
     def prune(self, keep: int) -> None:
@@ -193,11 +198,8 @@ class Registry:
                 self._client.delete_model_version(NAME, str(version.number))
 
     def _delete_files(self, run_id: str) -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
         if self._client.list_artifacts(run_id):
-            root = self._client.get_run(run_id).info.artifact_uri
-            get_artifact_repository(root, tracking_uri=self._tracking.uri).delete_artifacts()
+            delete_artifacts(self._client.get_run(run_id).info.artifact_uri, self._tracking.uri)
 
     def load(self, version: Version) -> "Vpdm":
         from ..diagnosis.bundle import load_bundle
@@ -206,21 +208,16 @@ class Registry:
             return load_bundle(folder, str(version.number))
 
     def incumbent(self, version: Version) -> "Incumbent":
-        from ..diagnosis.fitted import Fitted
         from ..evaluation.gate import Incumbent
+        from ..fitting.fitted import Fitted
 
         if not self._looks_whole(version):
             raise _damaged(version)
         with self._files(version, "gate", "gate_digest") as folder:
             return Incumbent(Fitted.load(folder / "fit"), read_arrays(folder / "trained_on.safetensors")["identities"])
 
-    def attach(self, run_id: str, file: Path) -> None:
-        self._client.log_artifact(run_id, str(file), "report")
-
     def _local(self, version: Version) -> Path | None:
-        from mlflow.utils.file_utils import local_file_uri_to_path
-
-        return Path(local_file_uri_to_path(version.source)).parent if version.source.startswith("file:") else None
+        return Path(url2pathname(urlsplit(version.source).path)).parent if version.source.startswith("file:") else None
 
     def _looks_whole(self, version: Version) -> bool:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,9 @@ from ..evaluation import items as checking
 from ..evaluation.assessment import BASELINE, Assessment
 from ..evaluation.breakdown import Groups, Sample, Shape, breakdown
 from ..evaluation.metrics import calibration
-from ..home.store import Facts
 from ..lexicon.ranks import Ranks
 from ..models.catalog import MODELS
+from ..pipeline.store import Facts
 from ..spreadsheets import write_csv
 from ..storage import read_json
 from . import charts, verdict
@@ -26,7 +26,13 @@ ITEMS_SHOWN = 12
 REASONS_SHOWN = 5
 
 
-def write_report(night: Night, page: Path, items_file: Path) -> Facts:
+class Written(TypedDict):
+    simulated: bool
+    worries: list[str]
+    items_to_check: int
+
+
+def write_report(night: Night, page: Path, items_file: Path) -> Written:
     table = pl.read_parquet(night.assets["leaderboard"].folder / "leaderboard.parquet", glob=False)
     board = {row["model"]: row for row in table.iter_rows(named=True)}
     lead = night["leaderboard"]["challenger"]

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ..diagnosis.case import posterior_of, ranks_of
-from ..diagnosis.fitted import Fitted
 from ..diagnosis.service import Vpdm
 from ..errors import VpdmError
+from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.fitted import Fitted
 from . import learner_charts as charts
 from .pages import from_simulator, render
 

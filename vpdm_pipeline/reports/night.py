@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ..home.digests import value_digest
-from ..home.sources import LOG_SETTINGS, TRAINING_SETTINGS, WORD_SETTINGS
-from ..home.store import Facts, Stored
-from ..settings import Settings
+from ..pipeline.store import Facts, Stored
 from .pages import counted
 
 NAMES_SHOWN = 5
@@ -15,23 +13,23 @@ NAMES_SHOWN = 5
 
 @dataclass(frozen=True)
 class Night:
-    """`assets` are the report's inputs, and `models` the folder of each trained model."""
+    """`assets` are the report's inputs, `models` the folder of each trained model, and `settings` what made them."""
 
-    assets: Mapping[str, Stored]
+    assets: Mapping[str, Stored[Any]]
     models: Mapping[str, Path]
-    settings: Settings
+    settings: Mapping[str, Any]
     simulated: bool
     log_warnings: list[str]
     changes: list[str] | None  # None on the first night
 
     def __getitem__(self, asset: str) -> Facts:
-        return self.assets[asset].facts
+        facts: Facts = self.assets[asset].facts
+        return facts
 
 
-def summary(assets: Mapping[str, Stored], settings: Settings) -> Facts:
+def summary(assets: Mapping[str, Stored[Any]], settings: Mapping[str, Any]) -> Facts:
     """What the next report compares itself with."""
     champion, logs, filtered = (assets[name].facts for name in ("champion", "screened_logs", "filtered_responses"))
-    values = settings.model_dump(include=LOG_SETTINGS | WORD_SETTINGS | TRAINING_SETTINGS)
     return {
         "champion": f"version {champion['champion_version']} ({champion['champion_model']})",
         "files": {name: file["content"] for name, file in (logs["admitted"] | logs["test_files"]).items()},
@@ -40,8 +38,7 @@ def summary(assets: Mapping[str, Stored], settings: Settings) -> Facts:
             "learners": filtered["learners"],
             "words": assets["vocabulary"].facts["words"],
         },
-        # Digests, since `exclude_learners` names people who asked to be forgotten.
-        "settings": {key: value_digest(value) for key, value in values.items()},
+        "made_with": dict(settings),
         "resources": {
             "The frequency lists": assets["frequency_ranks"].digest,
             "The word vectors": assets["word_vectors"].facts.get("source", ""),
@@ -54,13 +51,12 @@ def changes(before: Facts, now: Facts) -> Iterator[str]:
     if before["champion"] != now["champion"]:
         yield f"The champion was {before['champion']}, and is now {now['champion']}."
     old, new = before["files"], now["files"]
+    changed = [key for key, value in now["made_with"].items() if before.get("made_with", {}).get(key, value) != value]
     lists = {
         "New logs": [name for name in new if name not in old],
         "Changed logs": [name for name in new if old.get(name, new[name]) != new[name]],
         "Logs no longer used": [name for name in old if name not in new],
-        "Changed settings": [
-            key for key, value in now["settings"].items() if before["settings"].get(key, value) != value
-        ],
+        "Changed settings": list(dict.fromkeys(key.rpartition(".")[2] for key in changed)),
         "Models no longer on the leaderboard": [name for name in before["models"] if name not in now["models"]],
     }
     yield from (f"{label}: {listed(names)}." for label, names in lists.items() if names)

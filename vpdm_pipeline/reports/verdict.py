@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ..evaluation.assessment import BASELINE
-from ..home.store import Facts
+from ..pipeline.store import Facts
 from .night import NAMES_SHOWN, Night, listed
 from .pages import counted, number
 

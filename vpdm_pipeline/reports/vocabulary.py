@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..diagnosis.case import posterior_of, ranks_of
-from ..diagnosis.fitted import Fitted
 from ..diagnosis.tables import word_table
+from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
 from ..models.vocab_size import VocabSize
 from . import charts

@@ -15,7 +15,7 @@ from ..errors import VpdmError
 from ..logs.schema import SCHEMA
 from ..storage import replacing
 from .newcomers import Newcomers, learner_ids, truth_table
-from .study import Study, study
+from .sittings import Sittings, simulate_sittings
 from .world import FORMATS, Learners, Words
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
@@ -72,7 +72,7 @@ class Cohort:
 
         A word that the learner met counts by its state; any other by its chance of being known.
         """
-        gains = np.concatenate([part.gain for part in self._studies()]) if self._gains is None else self._gains
+        gains = np.concatenate([part.gain for part in self._sittings()]) if self._gains is None else self._gains
         return truth_table(self._ids, self._words.expected_sizes(self._learners.reach) + gains, self._learners)
 
     def newcomers(self, count: int, seed: int = 0) -> Newcomers:
@@ -82,19 +82,21 @@ class Cohort:
     def _rng(self, stream: int, part: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream, part])
 
-    def _studies(self) -> Iterator[Study]:
+    def _sittings(self) -> Iterator[Sittings]:
         block = (np.cumsum(self._counts) - self._counts) // _ROWS_AT_ONCE
         gains = []
         for part, group in enumerate(np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1)):
             rng = self._rng(_STUDY, part)
-            answers = study(self._learners, self._words, self._course, group, self._counts[group], self._days, rng)
+            answers = simulate_sittings(
+                self._learners, self._words, self._course, group, self._counts[group], self._days, rng
+            )
             gains.append(answers.gain)
             yield answers
         self._gains = np.concatenate(gains)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         lemmas, formats = pl.Series(self._words.lemmas), pl.Series(FORMATS)
-        for part in self._studies():
+        for part in self._sittings():
             yield pl.DataFrame(
                 {
                     "learner": self._ids.gather(part.learner),

@@ -1,0 +1,1 @@
+"""Runs on Dagster's Celery executor. This package needs the `cluster` extra."""

@@ -1,0 +1,108 @@
+"""What an asset does in a run: obtain the step's result, judge its checks, and tell Dagster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from vpdm_pipeline.errors import VpdmError
+from vpdm_pipeline.pipeline.disk import DiskFullError, translate_disk_full
+from vpdm_pipeline.pipeline.execution import failure, obtain, skipped
+from vpdm_pipeline.pipeline.graph import STEPS, descendants, is_needed
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.run import Run
+from vpdm_pipeline.pipeline.staleness import current_inputs
+from vpdm_pipeline.pipeline.step import Check, Finding, Step
+from vpdm_pipeline.pipeline.store import Stored
+
+from .metadata import as_markdown, metadata_of
+
+RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+
+SUCCEEDED: Check[Any] = Check(
+    "succeeded",
+    "Fails where this asset could not be made. What does not need it goes on, and `run_status` fails the run.",
+    lambda facts, _: Finding("error" not in facts, facts.get("error", "No failure.")),
+    "error",
+)
+
+
+def final_failure(message: str, user_error: bool = True) -> dg.Failure:
+    """A failure that a retry would not mend. The command line prints its message alone."""
+    return dg.Failure(message, metadata={"user_error": user_error}, allow_retries=False)
+
+
+@contextmanager
+def no_retry_of_known_errors(home: Home) -> Iterator[None]:
+    try:
+        with translate_disk_full(home):
+            yield
+    except DiskFullError as error:
+        raise final_failure(str(error.strerror), user_error=False) from None
+    except VpdmError as error:
+        raise final_failure(str(error)) from None
+
+
+def materialise(context: dg.OpExecutionContext, home: Home, step: Step[Any]) -> Iterator[Any]:
+    with no_retry_of_known_errors(home):
+        run = Run(home, home.settings().with_training(step.name, context.op_config), context.run.run_id)
+        stored = _obtain(context, run, step) if is_needed(step, run.settings) else _skip(context, run, step)
+        checks = [*step.checks * stored.usable, *[SUCCEEDED] * (step.contained and stored.state != "skipped")]
+        findings = {check: check.judge(stored.facts, run) for check in checks}
+        blocked = [found.text for check, found in findings.items() if check.level == "blocking" and not found.passed]
+        if not blocked:
+            run.store.record(replace(stored, overrides=context.op_config), run.id)
+
+    if stored.usable and not blocked:
+        yield dg.Output(None, "result", metadata_of(home, stored), dg.DataVersion(stored.digest))
+    for check, found in findings.items():
+        yield _check_result(step, check, found)
+    if blocked:
+        raise final_failure(blocked[0], stored.facts.get("user_error", True))
+    if stored.error and not _run_goes_on_without(context, step):
+        raise final_failure(f"{step.name} failed: {stored.error}", stored.facts["user_error"])
+
+
+def _obtain(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[Any]:
+    inputs = current_inputs(run, step)
+    try:
+        return obtain(run, step, inputs)
+    except DiskFullError:  # not contained: a lesser model would be promoted in place of this one
+        raise
+    except Exception as error:
+        if not step.contained or (not isinstance(error, VpdmError) and context.retry_number < RETRIES.max_retries):
+            raise
+        context.log.exception(f"{step.name} failed")
+        return failure(run, step, inputs, error)
+
+
+def _skip(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[Any]:
+    reason = f"No model in `models` calls for `{step.name}`."
+    if not any(is_needed(STEPS[name], run.settings) for name in _steps_in_run(context)):
+        raise VpdmError(f"{reason} Add one that does to `models` in {run.home.settings_file}.")
+    context.log.info(f"Skipped. {reason}")
+    return skipped(step)
+
+
+def _run_goes_on_without(context: dg.OpExecutionContext, step: Step[Any]) -> bool:
+    """Only where `run_status` will be reached, and will fail the run."""
+    after = descendants(step)
+    return "run_status" in after and after <= _steps_in_run(context)
+
+
+def _steps_in_run(context: dg.OpExecutionContext) -> set[str]:
+    keys = context.run.step_keys_to_execute or context.job_def.graph.node_names()
+    return {key.partition(".")[0] for key in keys} & STEPS.keys()
+
+
+def _check_result(step: Step[Any], check: Check[Any], found: Finding) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        asset_key=step.name,
+        check_name=check.name,
+        passed=bool(found.passed),
+        description=as_markdown(found.text),
+        metadata={} if found.passed or check.level == "blocking" or check is SUCCEEDED else {"warning": found.text},
+        severity=dg.AssetCheckSeverity.WARN if check.level == "warning" else dg.AssetCheckSeverity.ERROR,
+    )

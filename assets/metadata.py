@@ -1,0 +1,64 @@
+"""What the UI shows of a result."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import polars as pl
+from tabulate import tabulate
+
+from vpdm_pipeline.pipeline.graph import STEPS
+from vpdm_pipeline.pipeline.home import Home
+from vpdm_pipeline.pipeline.store import Store, Stored
+from vpdm_pipeline.registry.addresses import mlflow_url
+
+LONGEST_JSON = 20_000
+
+
+def metadata_of(home: Home, stored: Stored[Any]) -> dict[str, Any]:
+    shown: dict[str, Any] = {**links(home, stored.facts), "state": stored.state, "reused": stored.state == "reused"}
+    if stored.asset == "leaderboard":
+        shown["table"] = _leaderboard_table(stored)
+    for key, value in {**stored.facts, "settings": stored.made_with}.items():
+        if isinstance(value, dict | list):
+            if value and len(json.dumps(value)) < LONGEST_JSON:
+                shown[key] = dg.MetadataValue.json(value)
+        elif not (value is None or key.endswith("_page") or (isinstance(value, float) and not math.isfinite(value))):
+            shown[key] = value
+    return shown | {"path": dg.MetadataValue.path(stored.folder)}
+
+
+def links(home: Home, facts: Mapping[str, Any]) -> dict[str, dg.UrlMetadataValue]:
+    """A fact `NAME_page` is a page of MLflow's UI, and shows as the link `NAME_url`."""
+    return {
+        f"{key.removesuffix('_page')}_url": dg.MetadataValue.url(mlflow_url(home, page))
+        for key, page in facts.items()
+        if key.endswith("_page")
+    }
+
+
+def refresh_links(home: Home, dagster_home: Path) -> None:
+    """Point each asset's links at where MLflow now is. The UI shows an observation over its materialisation."""
+    with dg.DagsterInstance.from_config(str(dagster_home)) as instance:
+        for stored in filter(None, map(Store(home).latest, STEPS)):
+            key, current = dg.AssetKey(stored.asset), links(home, stored.facts)
+            records = [*instance.fetch_materializations(key, 1).records, *instance.fetch_observations(key, 1).records]
+            last = max(records, key=lambda record: record.storage_id).asset_event if records else None
+            if last and any(last.metadata.get(link) != url for link, url in current.items()):
+                instance.report_runless_asset_event(dg.AssetObservation(key, metadata=current))
+
+
+def as_markdown(text: str) -> str:
+    """Dagster reads a description as Markdown. This keeps its lines and its `code`, and makes no other mark-up."""
+    escaped = re.sub(r"(?<!`)(`[^`\n]+`)(?!`)|([!-/:-@[-`{-~])", lambda found: found[1] or f"\\{found[2]}", text)
+    return re.sub(r"(?<=.)\n(?=.)", "  \n", escaped)
+
+
+def _leaderboard_table(stored: Stored[Any]) -> dg.MarkdownMetadataValue:
+    columns = ["model", "auc", "log_loss", "acc", "mae", "rmse"]
+    rows = pl.read_parquet(stored.folder / "leaderboard.parquet", columns=columns, glob=False).rows()
+    return dg.MetadataValue.md(tabulate(rows, columns, "pipe", floatfmt=".4f"))

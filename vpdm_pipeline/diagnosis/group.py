@@ -1,0 +1,84 @@
+"""The learners of one request, with their new answers folded in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from ..dataset.encoding import extra_columns, seconds
+from ..errors import RequestError
+from ..fitting.diagnoser import in_known_formats, posterior_of, ranks_of
+from ..fitting.fitted import Fitted
+from ..logs.cells import DEFAULT_FORMAT
+from ..models.lexical_irt.posterior import Posterior
+from ..models.protocol import Rows
+from .replies import VocabularySize
+
+NAMELESS = ""  # the id of a learner who was not named; no log has it
+
+
+def attributed(answers: pl.DataFrame, learners: Sequence[str]) -> pl.DataFrame:
+    """The answers of these learners. One that names nobody belongs to the only learner."""
+    if answers["learner"].has_nulls() and len(learners) > 1:
+        raise RequestError("`answers.learner` is missing. With several learners, each answer must say whose it is.")
+    named = answers.with_columns(answers["learner"].fill_null(learners[0] if learners else NAMELESS))
+    return named.filter(named["learner"].is_in(list(learners)))
+
+
+@dataclass(frozen=True)
+class Group:
+    """In `posterior`, the learners are numbered in the order of `learners`, and the words in that of `words`."""
+
+    diagnoser: Fitted
+    learners: list[str]
+    known: np.ndarray
+    words: list[str]
+    asked: np.ndarray  # the ids of the further words that the request is about
+    posterior: Posterior
+    unknown_formats: list[str]
+
+    @classmethod
+    def of(cls, diagnoser: Fitted, learners: list[str], answers: pl.DataFrame, words: Sequence[str] = ()) -> Self:
+        answers = attributed(answers, learners)
+        ids = diagnoser.ids(pl.Series("learner", learners, pl.String))[0]
+        word, new_words = diagnoser.ids(pl.Series("word", [*answers["word"], *words], pl.String))
+        vocabulary, posterior = diagnoser.vocabulary, posterior_of(diagnoser).of(ids)
+        if new_words and diagnoser.lexicon:
+            posterior = posterior.with_words(diagnoser.lexicon.describe(new_words))
+        format_, new_formats = diagnoser.ids(answers["format"])
+        if len(answers):
+            learner = answers["learner"].cast(pl.Enum(learners)).to_physical().to_numpy().astype(np.int32)
+            time = answers.select(seconds()).to_series().to_numpy()
+            rows = Rows(
+                learner,
+                word[: len(answers)],
+                format_,
+                answers["correct"].to_numpy(),
+                time,
+                extra=extra_columns(answers),
+            )
+            posterior = posterior.after(in_known_formats(diagnoser, rows))
+        return cls(
+            diagnoser,
+            learners,
+            ids < len(diagnoser.learners),
+            vocabulary.words + new_words,
+            word[len(answers) :].astype(np.int64),
+            posterior,
+            [name for name in new_formats if name != DEFAULT_FORMAT],
+        )
+
+    def sizes(self) -> list[VocabularySize]:
+        size, unit = self.posterior.sizes(), ranks_of(self.diagnoser).unit
+        columns = [np.rint(values).astype(int).tolist() for values in (size.estimate, size.low, size.high)]
+        ceiling = self.posterior.scale.ceiling
+        return [
+            {"estimate": estimate, "low": low, "high": high, "unit": unit, "ceiling": ceiling, "supported": supported}
+            for estimate, low, high, supported in zip(*columns, size.supported.tolist(), strict=True)
+        ]
+
+    def recognition(self, words: np.ndarray) -> np.ndarray:
+        """The first learner's chance of recognising each word."""
+        return self.posterior.recognition(np.zeros(len(words), dtype=np.int64), words)

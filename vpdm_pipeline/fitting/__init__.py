@@ -1,0 +1,1 @@
+"""Training a model on a dataset of names, and the trained model with those names."""

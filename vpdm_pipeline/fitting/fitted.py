@@ -1,0 +1,92 @@
+"""A trained model together with the names behind its ids."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import polars as pl
+
+from ..dataset.encoding import extra_columns, seconds
+from ..dataset.vocabulary import Vocabulary
+from ..models.catalog import build
+from ..models.options import TrainingOptions
+from ..models.protocol import Model, Rows, State
+from ..storage import read_arrays, read_json, write_arrays, write_json
+
+if TYPE_CHECKING:
+    from ..lexicon.features import Lexicon
+
+
+@dataclass
+class Fitted:
+    """`format_shares` weighs the known formats, whose mean stands for a format that the model never saw."""
+
+    name: str
+    model: Model
+    learners: list[str]
+    vocabulary: Vocabulary
+    format_shares: list[float]
+    lexicon: "Lexicon | None" = None
+
+    @cached_property
+    def _ids(self) -> dict[str, dict[str, int]]:
+        names = {"learner": self.learners, "word": self.vocabulary.words, "format": self.vocabulary.formats}
+        return {column: {name: i for i, name in enumerate(values)} for column, values in names.items()}
+
+    def ids(self, column: pl.Series) -> tuple[np.ndarray, list[str]]:
+        """The id of each name in a column, and the new names, whose ids follow the known ones."""
+        known = self._ids[column.name]
+        names = column.unique(maintain_order=True).cast(pl.String).to_list()
+        new = {name: len(known) + i for i, name in enumerate(name for name in names if name not in known)}
+        ids = np.array([known[name] if name in known else new[name] for name in names], dtype=np.int32)
+        return ids[column.cast(pl.Enum(names)).to_physical().to_numpy()], list(new)
+
+    def encode(self, log: pl.DataFrame) -> Rows:
+        """Canonical rows or queries as ids. New formats have ids too, which no model takes."""
+        word, new_words = self.ids(log["word"])
+        return Rows(
+            self.ids(log["learner"])[0],
+            word,
+            self.ids(log["format"])[0].astype(np.int16),
+            log["correct"].to_numpy() if "correct" in log else np.zeros(len(log), dtype=np.int8),
+            log.select(seconds()).to_series().to_numpy() if "timestamp" in log else None,
+            self.lexicon.describe(new_words) if self.lexicon and new_words else None,
+            extra_columns(log),
+        )
+
+    def probability(self, rows: Rows) -> np.ndarray:
+        unknown = rows.format >= len(self.format_shares)
+        if not unknown.any():
+            return self.model.predict(rows)
+        chance = np.zeros(len(rows), dtype=np.float32)
+        if not unknown.all():
+            chance[~unknown] = self.model.predict(rows[~unknown])
+        stand_in = rows[unknown]
+        for format_, share in enumerate(self.format_shares):
+            stand_in.format[:] = format_
+            chance[unknown] += share * self.model.predict(stand_in)
+        return chance
+
+    def save(self, folder: Path) -> None:
+        state = self.model.state()
+        about = {"name": self.name, "options": asdict(self.model.options), "config": state.config}
+        write_json(folder / "model.json", {**about, "format_shares": self.format_shares, "learners": self.learners})
+        write_arrays(folder / "model.safetensors", state.arrays)
+        self.vocabulary.save(folder)
+        if self.lexicon:
+            self.lexicon.save(folder / "lexicon")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        about = read_json(folder / "model.json")
+        options = about["options"] | {"hidden": tuple(about["options"]["hidden"]), "device": "cpu"}
+        model = build(about["name"], TrainingOptions(**options))
+        model.restore(State(about["config"], read_arrays(folder / "model.safetensors")))
+        lexicon = None
+        if (folder / "lexicon").exists():
+            from ..lexicon.features import Lexicon
+
+            lexicon = Lexicon.load(folder / "lexicon")
+        return cls(about["name"], model, about["learners"], Vocabulary.load(folder), about["format_shares"], lexicon)

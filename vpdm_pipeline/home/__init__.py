@@ -1,1 +1,0 @@
-"""The one folder that holds all state: its layout, the inbox and the stored results."""

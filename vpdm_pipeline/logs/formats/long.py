@@ -1,0 +1,147 @@
+"""Logs with one row an answer."""
+
+from functools import cached_property
+
+import polars as pl
+
+from ..cells import DEFAULT_FORMAT, are_absent, as_text, parse_formats, parse_learners, parse_outcomes, parse_words
+from ..grid import Grid
+from ..mapping import Mapping, Warn, listed
+from ..options import Columns, LogOptions
+from ..reading import (
+    Batches,
+    Reading,
+    cell_fault,
+    cut_short,
+    set_aside,
+    shape_fault,
+    without_fillers,
+)
+from ..schema import CORRECT, LEARNER, OPTIONAL, QUERY_FIELDS, ROLES, SET_ASIDE, TIMESTAMP, WORD, Column, optional_among
+from ..times import TIME, DateOrder, find_date_order, parse_times
+
+
+def read_long(
+    grid: Grid, columns: Columns, options: LogOptions, warn: Warn, *, outcomes: bool = True, personal: bool = False
+) -> Reading:
+    """Queries have no `outcomes`. A `personal` log may be one person's, with no column for the learner."""
+    mapping = Mapping(grid, columns, warn)
+    mapping.take_settings(list(ROLES) if outcomes else QUERY_FIELDS)
+    mapping.find_learner(required=not personal)
+    mapping.require("word")
+    if outcomes:
+        mapping.require_outcome()
+    mapping.allow_format()
+    mapping.allow_timestamp()
+    for column in OPTIONAL:
+        if outcomes or column.in_queries:
+            mapping.allow_optional(column)
+    if outcomes:
+        mapping.allow_event()
+    unused = [mapping.header(name) for name in grid.names if name not in mapping.found.values()]
+    if "learner" not in mapping.found and columns.learner is not False and any(unused):
+        warn(f"Read as one person's answers. If one of {listed(unused)} names learners, set `learner` under [columns].")
+    return Reading("long", mapping.headers(), RowParser(mapping, options).batches())
+
+
+class RowParser:
+    """Turns the mapped cells of a batch into canonical columns, and finds the rows that have none."""
+
+    def __init__(self, mapping: Mapping, options: LogOptions) -> None:
+        self.grid, self.found, self.options = mapping.grid, mapping.found, options
+        self.float_ids, self._warn, self._warned = mapping.has_float_ids(), mapping.warn, set[str]()
+
+    def batches(self) -> Batches:
+        header = parse_words(pl.Series(self.grid.header)).drop_nulls().implode()
+        needed = 1 + max(map(int, self.found.values()))
+        fault = pl.coalesce(shape_fault(needed, self.grid), self.fault())
+        for batch in self.grid.batches_ahead():
+            rows = self.convert(batch)
+            canonical = rows.columns[batch.width :]
+            canonical.remove("bad_time")
+            unread = [pl.col(name).is_null() for name in ("learner", "word", "correct") if name in canonical]
+            bad = pl.any_horizontal(*unread, "bad_time", pl.col("fault").is_not_null(), pl.col("width") < needed)
+            # A repeated header can pass for an answer, since `correct` is an outcome.
+            doubtful = rows.select(bad | pl.col("word").is_in(header)).to_series().fill_null(True)
+            if len(rows) and rows["unended"][-1]:
+                self._check_last(rows, bool(rows.tail(1).select(bad).item()))
+            if not doubtful.any():
+                yield rows.select(canonical), pl.DataFrame(schema=SET_ASIDE)
+                continue
+            rows = rows.with_row_index("row")
+            examined = without_fillers(rows.filter(doubtful), self.grid)
+            sound = ~doubtful | rows["row"].is_in(examined.filter(~bad)["row"].implode())
+            yield rows.select(canonical).filter(sound), set_aside(examined.filter(bad), fault, self.grid)
+
+    def convert(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The batch, with a column for each role that was found, and `bad_time`."""
+        cells = {role: batch[name] for role, name in self.found.items()}
+        new: dict[str, pl.Series | pl.Expr] = {}
+        if "learner" in cells:
+            new["learner"] = parse_learners(cells["learner"], floats=self.float_ids)
+        if "word" in cells:
+            new["word"] = parse_words(cells["word"])
+        new["format"] = parse_formats(cells["format"]) if "format" in cells else pl.lit(DEFAULT_FORMAT)
+        for role in cells.keys() & {"correct", "wrong"}:
+            new["correct"] = parse_outcomes(cells[role], wrong=role == "wrong")
+        new["timestamp"], new["bad_time"] = (
+            self._times(batch) if "timestamp" in cells else (pl.lit(None, TIME), pl.lit(False))
+        )
+        new |= {column.name: self._optional(column, cells[column.name]) for column in optional_among(cells)}
+        if "event" in cells:
+            new["event"] = as_text(cells["event"]).str.strip_chars().replace("", None)
+        return batch.with_columns(**new)
+
+    def fault(self) -> pl.Expr:
+        """Why a converted row is no answer, or null."""
+        checks = [
+            ("learner", "learner", pl.col("learner").is_null(), LEARNER.fault),
+            ("word", "word", pl.col("word").is_null(), WORD.fault),
+            ("correct", "outcome", pl.col("correct").is_null(), CORRECT.fault),
+            ("wrong", "outcome", pl.col("correct").is_null(), CORRECT.fault),
+            ("timestamp", "time", pl.col("bad_time"), TIMESTAMP.fault),
+        ]
+        faults = [
+            pl.when(failed).then(cell_fault(noun, self.found[role], expected))
+            for role, noun, failed, expected in checks
+            if role in self.found
+        ]
+        return pl.coalesce(*faults, pl.lit(None, pl.String))
+
+    def _optional(self, column: Column, cells: pl.Series) -> pl.Series:
+        """A cell that cannot be read costs only itself, since the answer is whole without it."""
+        values = column.parse(cells).cast(column.dtype)
+        unread = cells.filter(values.is_null() & ~are_absent(cells))
+        if len(unread) and column.name not in self._warned:
+            self._warned.add(column.name)
+            self._warn(f'The {column.name} "{str(unread[0])[:60]}" {column.fault}. Such cells are read as empty.')
+        return values
+
+    def _times(self, batch: pl.DataFrame) -> tuple[pl.Series, pl.Series | pl.Expr]:
+        cells = batch[self.found["timestamp"]]
+        written = cells
+        if "clock" in self.found:
+            clock = as_text(batch[self.found["clock"]]).str.replace(r"^1899-12-3[01] ", "").fill_null("")
+            written = as_text(cells).str.strip_chars().str.strip_suffix(" 00:00:00") + " " + clock
+        times = parse_times(written, date_order=lambda: self._date_order, timezone=self.options.timezone)
+        if times.null_count() == cells.null_count():
+            return times, pl.lit(False)
+        return times, times.is_null() & ~are_absent(cells)
+
+    @cached_property
+    def _date_order(self) -> DateOrder | None:
+        """Taken from the whole file, whose first days may all be before the 13th."""
+        columns = (batch[self.found["timestamp"]] for batch in self.grid.batches())
+        return self.options.date_order or find_date_order(columns)
+
+    def _check_last(self, rows: pl.DataFrame, bad: bool) -> None:
+        """Refuse a file whose unended last line has fewer cells, or a shorter last cell, than its kind has."""
+        last, name = rows.row(-1, named=True), self.grid.names[-1]
+        if without_fillers(rows.tail(1), self.grid).is_empty():
+            return
+        lengths = rows[name].head(-1).str.len_bytes().drop_nulls()
+        shorter = len(lengths) > 0 and (lengths > len((last[name] or "").encode())).all()
+        # What is left of a time can still be a date.
+        uniform = name == self.found.get("timestamp") and len(lengths) >= 10 and lengths.n_unique() == 1
+        if (bad and last["width"] < len(self.grid.header)) or (shorter and (bad or (uniform and last[name]))):
+            raise cut_short(last["line"])

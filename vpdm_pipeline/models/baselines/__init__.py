@@ -1,0 +1,1 @@
+"""The models that Ma et al. 2023 compare VPDM with."""

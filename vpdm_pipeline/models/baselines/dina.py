@@ -1,0 +1,80 @@
+"""DINA (de la Torre 2009): a learner who has every concept of an item may slip, and any other may guess."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...concepts.qmatrix import QMatrix
+from ..incidence import q_from_state, q_row_of_items, q_state, with_spare
+from ..protocol import Inputs, Proficiencies, Rows, State
+from ..training.device import to_array, to_tensor
+from .counts import count_answers
+from .dina_inference import Independent, Patterns
+from .em import EmModel
+
+MOST_CONCEPTS, MOST_CELLS = 10, 2**26  # for which the learners-by-patterns table is worth building
+
+
+class Dina(EmModel):
+    def begin(self, inputs: Inputs) -> None:
+        self._take(inputs.q)
+        self.learners = self.inference.prior()
+
+    def _take(self, q: QMatrix | None) -> None:
+        assert q is not None
+        self.q, matrix = q, with_spare(q)
+        numbers: dict[bytes, int] = {}
+        rows = np.split(matrix.indices, matrix.indptr[1:-1])
+        requirement = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+        requirements = matrix[np.unique(requirement, return_index=True)[1]]
+        self.requirement = to_tensor(requirement[q_row_of_items(q, self.sizes)], self.device)
+        few = len(q.concepts) <= MOST_CONCEPTS and self.sizes.learners * 2 ** len(q.concepts) <= MOST_CELLS
+        self.inference = (Patterns if few else Independent)(requirements, self.sizes.learners, self.device)
+        self.nodes = torch.tensor([-1.0, 1.0], device=self.device)
+
+    def expectation(self, rows: Rows) -> Callable[[], tuple[Tensor, Tensor]]:
+        counts = count_answers(rows.learner, self.sizes.learners, rows, self.sizes).tocoo()
+        n_requirements = int(self.requirement.max()) + 1
+        keys = counts.row.astype(np.int64) * n_requirements + to_array(self.requirement)[counts.col % self.sizes.items]
+        cells, cell = to_tensor(keys, self.device).unique(return_inverse=True)
+        column, count = to_tensor(counts.col, self.device).long(), to_tensor(counts.data, self.device)
+        totals = count.new_zeros(2 * self.sizes.items).scatter_add_(0, column, count)
+        infer = self.inference.inference(*np.divmod(to_array(cells), n_requirements), self.options.priors)
+
+        def expect() -> tuple[Tensor, Tensor]:
+            guessing, knowing = self.curves.log_chances(self.nodes).T
+            ratios = (knowing - guessing).index_select(0, column).mul_(count)
+            evidence = count.new_zeros(len(cells)).scatter_add_(0, cell, ratios)
+            self.learners, met, gain = infer(self.learners, evidence)
+            self.log_likelihood = (totals.double() @ guessing.double() + gain).item()
+            by_masters = torch.zeros_like(totals).scatter_add_(0, column, met.index_select(0, cell).mul_(count))
+            return torch.stack([(totals - by_masters).clamp(min=0), by_masters], dim=1), self.nodes
+
+        return expect
+
+    def chance(self, learner: Tensor, item: Tensor) -> Tensor:
+        guess, upper = self.curves.logits(self.nodes)[item].sigmoid().T
+        return guess + (upper - guess) * self._met(learner, item)
+
+    def _met(self, learner: Tensor, item: Tensor) -> Tensor:
+        return self.inference.met(self.learners, learner, self.requirement[item])
+
+    def mastery(self, rows: Rows) -> np.ndarray:
+        return self.for_each(rows, self._met)
+
+    def proficiencies(self) -> Proficiencies:
+        return self.inference.proficiencies(self.learners, self.q.concepts)
+
+    def item_parameters(self, items: Rows) -> dict[str, np.ndarray]:
+        guess, upper = to_array(self.curves.logits(self.nodes).sigmoid())[self.sizes.item_ids(items)].T
+        return {"guess": guess, "slip": 1 - upper}
+
+    def state(self) -> State:
+        own, q = super().state(), q_state(self.q)
+        return State(own.config | q.config, own.arrays | q.arrays)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._take(q_from_state(state))

@@ -1,0 +1,127 @@
+"""DINA's E step: from the evidence that a learner has all the concepts of a requirement, to the chance of it.
+
+A requirement is a distinct row of the Q-matrix. A cell is a learner and a requirement that have answers, and its
+evidence is the log-likelihood ratio of those answers, with the requirement met against not.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from ..incidence import Incidence
+from ..pairs import Pairs, observed_pairs
+from ..protocol import Proficiencies
+from ..training.device import to_array, to_tensor
+from ..training.network import every_concept, strictly_inside
+
+Beliefs = dict[str, Tensor]
+# Takes the beliefs and each cell's evidence. Gives new beliefs, each cell's chance, and the gain in log-likelihood.
+Inference = Callable[[Beliefs, Tensor], tuple[Beliefs, Tensor, Tensor]]
+
+PRIOR_LEARNERS = 20.0  # pulls a concept's rate of mastery towards the rate over all concepts
+
+
+class Patterns:
+    """Exact, over all 2^K patterns of mastery, each with its own share of the learners."""
+
+    def __init__(self, requirements: sparse.csr_array, n_learners: int, device: torch.device) -> None:
+        self.n_learners, self.device = n_learners, device
+        needs = to_tensor(requirements.toarray()[:-1, :-1], device).float()
+        bits = torch.arange(needs.shape[1], device=device)
+        self.has = (torch.arange(2 ** len(bits), device=device)[:, None] >> bits & 1).float()  # [patterns, concepts]
+        meets = (needs @ (1 - self.has).T == 0).float()
+        self.meets = torch.cat([meets, meets.mean(0, keepdim=True)])  # [requirements, patterns]; last, the unseen word
+
+    def prior(self) -> Beliefs:
+        return {"shares": torch.full((len(self.has),), 1 / len(self.has), device=self.device)}
+
+    def inference(self, learner: np.ndarray, requirement: np.ndarray, priors: bool) -> Inference:
+        cell = to_tensor(learner.astype(np.int64) * len(self.meets) + requirement, self.device)
+        answered = to_tensor(np.unique(learner).astype(np.int64), self.device)
+
+        def infer(beliefs: Beliefs, evidence: Tensor) -> tuple[Beliefs, Tensor, Tensor]:
+            table = evidence.new_zeros((self.n_learners + 1, len(self.meets)))
+            table.view(-1)[cell] = evidence
+            joint = table @ self.meets + beliefs["shares"].log()
+            posterior = joint.softmax(dim=1)
+            counts = posterior[answered].sum(0) + priors / len(self.has)
+            met = posterior @ self.meets.T
+            beliefs = {"shares": counts / counts.sum(), "met": met, "mastered": posterior @ self.has}
+            return beliefs, met.view(-1)[cell], joint.logsumexp(dim=1).double().sum()
+
+        return infer
+
+    def met(self, beliefs: Beliefs, learner: Tensor, requirement: Tensor) -> Tensor:
+        return beliefs["met"][learner, requirement]
+
+    def proficiencies(self, beliefs: Beliefs, concepts: list[str]) -> Proficiencies:
+        return every_concept(concepts, beliefs["mastered"][:-1])
+
+
+class Independent:
+    """Concepts are mastered independently, and only the observed pairs of learner and concept are kept.
+
+    Exact where each item has one concept. Otherwise mean-field, and the log-likelihood is a lower bound.
+    """
+
+    def __init__(self, requirements: sparse.csr_array, n_learners: int, device: torch.device) -> None:
+        self.requirements, self.n_learners, self.device = requirements, n_learners, device
+        self.incidence = Incidence(requirements).to(device)
+        self._pairs: Pairs | None = None
+
+    def prior(self) -> Beliefs:
+        """The usual requirement starts with an even chance of being met."""
+        rate = 0.5 ** (self.requirements.shape[0] / self.requirements.nnz)
+        return {"rates": torch.full((self.requirements.shape[1],), rate, device=self.device)}
+
+    def inference(self, learner: np.ndarray, requirement: np.ndarray, priors: bool) -> Inference:
+        keys = observed_pairs(learner, requirement, self.n_learners, self.requirements).to(self.device)
+        pairs, entries = self.pairs(keys), self.incidence(to_tensor(requirement, self.device).long())
+        slots = pairs.slots(entries.spread(to_tensor(learner, self.device).long()), entries.concept).long()
+        concept = keys % pairs.n_concepts
+        n_learners = torch.bincount(concept, minlength=pairs.n_concepts)
+
+        def infer(beliefs: Beliefs, evidence: Tensor) -> tuple[Beliefs, Tensor, Tensor]:
+            prior = beliefs["rates"].logit().index_select(0, concept)
+            if self.incidence.one_each:  # cells and pairs are then the same things
+                logit = prior.scatter_add(0, slots, evidence)
+                mastered = logit.sigmoid()
+                met = mastered.index_select(0, slots)
+                gain = (logsigmoid(-prior) - logsigmoid(-logit)).sum(dtype=torch.float64)
+            else:
+                before = beliefs["mastered"].logit(1e-6) if beliefs.get("keys") is keys else prior
+                own = logsigmoid(before).index_select(0, slots)
+                others = (entries.spread(entries.total(own)) - own).exp()
+                # Half a step, because all of a learner's concepts move at once.
+                logit = (before + prior.scatter_add(0, slots, entries.spread(evidence) * others)) / 2
+                mastered = logit.sigmoid()
+                met = entries.total(logsigmoid(logit).index_select(0, slots)).exp()
+                divergence = mastered * (logit - prior) + logsigmoid(-logit) - logsigmoid(-prior)
+                gain = (met * evidence).sum(dtype=torch.float64) - divergence.sum(dtype=torch.float64)
+            weight = PRIOR_LEARNERS if priors else 1e-6
+            masters = torch.zeros_like(beliefs["rates"]).scatter_add_(0, concept, mastered)
+            rates = strictly_inside((masters + weight * mastered.mean()) / (n_learners + weight))
+            return {"rates": rates, "keys": keys, "mastered": mastered}, met, gain
+
+        return infer
+
+    def pairs(self, keys: Tensor) -> Pairs:
+        if self._pairs is None or self._pairs.keys is not keys:
+            self._pairs = Pairs(keys, self.n_learners, self.requirements.shape[1])
+        return self._pairs
+
+    def met(self, beliefs: Beliefs, learner: Tensor, requirement: Tensor) -> Tensor:
+        pairs, entries = self.pairs(beliefs["keys"]), self.incidence(requirement)
+        slots = pairs.slots(entries.spread(learner), entries.concept)
+        observed = beliefs["mastered"].index_select(0, slots.clamp(max=len(pairs) - 1))
+        mastered = torch.where(slots < len(pairs), observed, beliefs["rates"][entries.concept])
+        return entries.total(mastered.log()).exp()
+
+    def proficiencies(self, beliefs: Beliefs, concepts: list[str]) -> Proficiencies:
+        return Proficiencies(
+            concepts, *self.pairs(beliefs["keys"]).ids(), to_array(strictly_inside(beliefs["mastered"]))
+        )

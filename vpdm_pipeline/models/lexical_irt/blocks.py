@@ -1,0 +1,161 @@
+"""One training pass over a block of whole learners: a Newton step for them, and sums for the item side."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .earlier import N_PRACTICE, Earlier, practice
+from .history import History
+from .items import Formats
+from .learners import Sittings, discount, newton_step
+from .response import Response, Shape
+
+# The rows of an answer's Jacobian: the chance's derivatives in the logit, the shape and practice; then its error.
+LOGIT, FLOOR, SLIP, STEEPNESS, TAIL = range(5)
+PRACTICE, ERROR = slice(5, 5 + N_PRACTICE), 5 + N_PRACTICE
+
+
+@dataclass
+class SharedParameters:
+    """The parameters that all learners share, as they stand during a pass."""
+
+    ease: np.ndarray  # (formats, words)
+    posterior_variance: np.ndarray  # of each ease
+    formats: Formats
+    prior: np.ndarray  # the covariance of the traits
+    sitting_variance: float
+    repeat_correlation: float
+
+
+@dataclass
+class Sums:
+    """What a pass gathers. The first two are products of the Jacobian's rows, weighted by precision."""
+
+    by_item: np.ndarray  # (ERROR + 1, formats, words): each row times the logit's
+    by_format: np.ndarray  # (formats, ERROR + 1, ERROR + 1)
+    answers: np.ndarray  # (formats,)
+    sittings: np.ndarray = field(default_factory=lambda: np.zeros(2))  # squared effects; how many are determined
+    repeats: np.ndarray = field(default_factory=lambda: np.zeros(2))  # covariance of scores within a pair; its most
+    evidence: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # each learner's Gaussian likelihood
+    loss: float = 0.0
+
+    @property
+    def per_logit(self) -> np.ndarray:
+        """Each item's sums, as the change in its ease that would have the same effect."""
+        return self.by_item / np.maximum(self.by_item[LOGIT], 1e-12)
+
+
+class Block:
+    """The answers are held in order of item, so that sums by item and by format are sums over runs.
+
+    Guessing floors fitted at the posterior's mode come out far too low. So the likelihood is averaged
+    over the posterior of each logit, at one standard deviation above its mean and one below.
+    """
+
+    def __init__(self, learners: slice, history: History, by_format: np.ndarray, n_words: int) -> None:
+        self.learners = learners
+        self._history = History(history.start, *history.columns)  # without the cached keys, which are large
+        item = history.format.astype(np.int64) * n_words + history.word
+        keys = np.sort(item << 32 | np.arange(len(item)))
+        self._order = order = keys.astype(np.uint32)
+        self._first = np.flatnonzero(np.diff(keys >> 32, prepend=-1)).astype(np.int32)
+        self._items = (keys[self._first] >> 32).astype(np.int32)
+        self._format_sizes = np.bincount(history.format, minlength=len(by_format))
+        self._correct = history.correct[order]
+        self._sittings = Sittings(history, by_format)
+        self._sittings.cell = self._sittings.cell[order]
+
+        learner, time = history.learner[order], history.time[order]
+        before = history.before(history.learner, history.time)[order]
+        same_word = Earlier(history.word, history.word[order], history.start[learner], before)
+        self._practice = practice(history, same_word, time)
+        self._pair = same_word.low.astype(np.int32)
+        self._repeats = np.bincount(self._pair)[self._pair].astype(np.float32)
+        # A chequerboard, so that the two sides balance for each learner and for each item, even in a full table.
+        self._side = (1 - 2 * ((order - history.start[learner] + learner) % 2)).astype(np.int8)
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def settle(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray) -> None:
+        """Improve these learners' `mean` and `covariance`, in place."""
+        logit, spread = self._logit(shared, self._sittings.logits(mean)), self._spread(shared, covariance)
+        sides = [self._response(shared, logit + side * spread).derivatives(self._correct) for side in (1, -1)]
+        score, information = np.mean(sides, axis=0) * discount(self._repeats, shared.repeat_correlation)
+        self._move(shared, mean, covariance, score, information)
+
+    def step(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, sums: Sums) -> None:
+        """Improve the learners likewise, and add to `sums`. To halve the cost, an answer takes one side only."""
+        sittings = self._sittings
+        before = sittings.logits(mean)
+        logit = self._logit(shared, before) + self._side * self._spread(shared, covariance)
+        response = self._response(shared, logit)
+        error = self._correct - response.chance
+        weight = response.precision * discount(self._repeats, shared.repeat_correlation)
+        gain = weight * response.slope
+        score, information = gain * error, gain * response.slope
+        sums.evidence.append(self._move(shared, mean, covariance, score, information))
+
+        sums.answers += self._format_sizes
+        sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
+        if shared.sitting_variance:
+            determined = 1 - sittings.variances(covariance) / shared.sitting_variance
+            sums.sittings += (sittings.effect**2).sum(), determined.sum()
+        sums.repeats += [self._within_pairs(values) for values in (score, np.sqrt(information))]
+
+        jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
+        jacobian[LOGIT], jacobian[FLOOR], jacobian[SLIP] = response.slope, 1 - response.knows, -response.knows
+        jacobian[STEEPNESS] = response.rise * logit
+        jacobian[TAIL] = jacobian[STEEPNESS] * logit * logit
+        jacobian[PRACTICE] = response.headroom * self._practice
+        jacobian[ERROR] = error - response.slope * (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
+        sums.by_item.reshape(ERROR + 1, -1)[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
+        jacobian *= np.sqrt(weight)
+        for format_, part in enumerate(self._by_format(jacobian)):
+            sums.by_format[format_] += part @ part.T
+
+    def record(self, shared: SharedParameters, mean: np.ndarray) -> None:
+        """Write each answer's score into the history. The sitting's effect is left in it, for the offsets to find."""
+        sittings = self._sittings
+        logit = self._logit(shared, (mean @ sittings.by_format.T)[sittings.learner].ravel())
+        self._history.record(self._order, *self._response(shared, logit).unexplained(self._correct))
+
+    def _move(
+        self,
+        shared: SharedParameters,
+        mean: np.ndarray,
+        covariance: np.ndarray,
+        score: np.ndarray,
+        information: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take a Newton step, and return each learner's likelihood as a Gaussian's natural parameters."""
+        gradient, curvature = self._sittings.evidence(score, information, shared.sitting_variance)
+        pull = gradient + (curvature @ mean[..., None])[..., 0]
+        step, rate, covariance[:] = newton_step(gradient, curvature, mean, np.linalg.inv(shared.prior))
+        mean += rate[:, None] * step
+        self._sittings.follow(step, rate)
+        return pull, curvature
+
+    def _logit(self, shared: SharedParameters, cells: np.ndarray) -> np.ndarray:
+        return self._to_answers(shared.ease, cells)
+
+    def _spread(self, shared: SharedParameters, covariance: np.ndarray) -> np.ndarray:
+        return np.sqrt(self._to_answers(shared.posterior_variance, self._sittings.posterior_variances(covariance)))
+
+    def _to_answers(self, items: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        by_item = np.repeat(items.ravel()[self._items].astype(np.float32), np.diff(self._first, append=len(self)))
+        return by_item + cells.astype(np.float32)[self._sittings.cell]
+
+    def _response(self, shared: SharedParameters, logit: np.ndarray) -> Response:
+        formats = shared.formats
+        shape = Shape(*np.repeat(formats.shape.astype(np.float32), self._format_sizes, axis=1))
+        parts = zip(formats.practice.astype(np.float32), self._by_format(self._practice), strict=True)
+        return Response.at(logit, shape, np.concatenate([weights @ terms for weights, terms in parts]))
+
+    def _by_format(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, self._format_sizes.cumsum()[:-1], axis=1)
+
+    def _within_pairs(self, values: np.ndarray) -> float:
+        """The sum of the products of two answers by one learner to one word, each pair weighing as its answers do."""
+        scaled = values * self._repeats**-0.5
+        return float((np.bincount(self._pair, scaled) ** 2).sum() - (scaled.astype(np.float64) ** 2).sum())

@@ -1,0 +1,180 @@
+"""Laplace EM: each pass takes a Newton step for every learner, one for the item side, and updates the prior widths."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..protocol import Curve, Monitor
+from ..words import WordInputs
+from .blocks import ERROR, LOGIT, Block, SharedParameters, Sums
+from .formats import first_formats, step_formats
+from .history import History
+from .items import Items, Widths, Words
+from .learners import LONGEST_STEP, Learners, Skills
+from .offsets import clusters
+from .regression import Ridge, Scaling, mackay, principal_components
+
+SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
+PASSES, FULL_PASSES = 40, 6
+TOLERANCE = 0.004  # logits
+ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
+
+
+class Training:
+    """Holds no answers between runs, so that a second run goes on from the first over other rows."""
+
+    def __init__(self, words: WordInputs, skills: Skills, n_learners: int, timed: bool, seed: int) -> None:
+        self._words, self._skills, self._seed = words, skills, seed
+        self._scaling = Scaling.of(words.features)
+        groups = self._scaling.groups(words.features)
+        vectors = None if words.vectors is None else principal_components(np.nan_to_num(words.vectors))
+        self._cluster = clusters(vectors, len(words.features), seed)
+        self.ridge = Ridge(groups if vectors is None else {**groups, "vectors": vectors}, seed)
+
+        (n_formats, n_traits), n_words = skills.by_format.shape, len(words.features)
+        self._first_prior = np.diag([1.0] + [CONTRAST_VARIANCE] * (n_traits - 1))
+        self._shared = SharedParameters(
+            ease=np.zeros((n_formats, n_words)),
+            posterior_variance=np.zeros((n_formats, n_words)),
+            formats=first_formats(n_formats),
+            prior=self._first_prior,
+            sitting_variance=SITTING_VARIANCE if timed else 0.0,
+            repeat_correlation=0.0,
+        )
+        self._mean = np.zeros((n_learners, n_traits))
+        self._covariance = np.zeros((n_learners, n_traits, n_traits))
+        self._word_ease, self._expected = np.zeros((2, n_words))
+        self._item_variance = np.full((n_formats, 1), ITEM_VARIANCE)
+
+    def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Learners, Curve]:
+        """Fit to a history, and write its scores."""
+        by_format, n_words = self._skills.by_format, len(self._word_ease)
+        blocks = [Block(learners, part, by_format, n_words) for learners, part in history.blocks() if len(part)]
+        curve, sample = Curve(), blocks[:: max(len(history) // SAMPLE_ROWS, 1)]
+        if len(sample) < len(blocks) and passes > FULL_PASSES:
+            self._passes(sample, passes, curve, monitor)
+            self._mean[:] = 0
+            self._settle(blocks, 2)
+            passes = max(passes // 4, FULL_PASSES)
+        self._settle(blocks, 1)
+        self._passes(blocks, passes, curve, monitor)
+        self._settle(blocks, 2)
+        for block in blocks:
+            block.record(self._shared, self._mean[block.learners])
+        mean = np.concatenate([self._mean, np.zeros_like(self._mean[:1])])
+        covariance = np.concatenate([self._covariance, self._shared.prior[None]])
+        silent = np.r_[np.diff(history.start) == 0, True]
+        mean[silent], covariance[silent] = 0, self._shared.prior
+        return self._items(), Learners(mean, covariance, history), curve
+
+    def _passes(self, blocks: list[Block], passes: int, curve: Curve, monitor: Monitor) -> None:
+        change, rate, last, end = np.inf, 1.0, np.zeros_like(self._shared.ease), len(curve.train) + passes
+        while len(curve.train) < end and change > TOLERANCE:
+            sums, before = self._gather(blocks), self._shared.ease
+            curve.train.append(float(sums.loss / sums.answers.sum()))
+            monitor.scored(curve)
+            self._update_items(sums, rate)
+            self._update_population(sums)
+            moved, information = self._shared.ease - before, sums.by_item[LOGIT]
+            change = np.sqrt(np.average(moved**2, weights=information))
+            # Steepness multiplies ease, so full steps in both can swing back and forth for ever.
+            swings = np.average(moved * last, weights=information) < -0.5 * change**2
+            rate, last = rate / 2 if swings else min(1.2 * rate, 1.0), moved
+        curve.converged = bool(change < 10 * TOLERANCE)
+
+    def _settle(self, blocks: list[Block], steps: int) -> None:
+        for block in blocks:
+            for _ in range(steps):
+                block.settle(self._shared, self._mean[block.learners], self._covariance[block.learners])
+
+    def _gather(self, blocks: list[Block]) -> Sums:
+        ease = self._shared.ease
+        sums = Sums(
+            np.zeros((ERROR + 1, *ease.shape)), np.zeros((len(ease), ERROR + 1, ERROR + 1)), np.zeros(len(ease))
+        )
+        for block in blocks:
+            block.step(self._shared, self._mean[block.learners], self._covariance[block.learners], sums)
+        return sums
+
+    def _update_items(self, sums: Sums, rate: float) -> None:
+        """An item's answers act as one Gaussian observation, `target`, of its word's ease plus its own residual."""
+        shared, information = self._shared, sums.by_item[LOGIT]
+        weight = information / (1 + information * self._item_variance)
+        target = shared.ease + sums.per_logit[ERROR] - shared.formats.ease[:, None]
+        trend, word_variance = np.asarray(self.ridge.groups["trend"]), self.ridge.variances["residual"]
+        step = step_formats(
+            shared.formats, self._skills.reference, sums, weight, target - self._expected, trend, word_variance, rate
+        )
+        shared.formats, self._floor_variance = step.formats, step.floor_variance
+        target -= step.explained
+
+        self._precision = precision = weight.sum(axis=0)
+        self._target = (weight * target).sum(axis=0) / np.maximum(precision, 1e-12)
+        self._word_variance = 1 / (precision + 1 / self.ridge.variances["residual"])
+        self._expected = self.ridge.update(self._target, precision)
+        word_ease = self._expected + self._word_variance * precision * (self._target - self._expected)
+        share = self._item_variance * weight
+        residual = share * (target - word_ease)
+        determined = share * (1 - weight * self._word_variance)
+        shared.posterior_variance = (1 - share) * (self._item_variance + (1 - share) * self._word_variance)
+        for f, (squares, count) in enumerate(zip((residual**2).sum(axis=1), determined.sum(axis=1), strict=True)):
+            self._item_variance[f] = mackay(squares, count, ITEM_VARIANCE)
+
+        self._word_ease += np.clip(word_ease - self._word_ease, -LONGEST_STEP, LONGEST_STEP)
+        self._residual = residual
+        shared.ease = shared.formats.ease[:, None] + self._word_ease + residual
+
+    def _update_population(self, sums: Sums) -> None:
+        shared = self._shared
+        if shared.sitting_variance:
+            shared.sitting_variance = mackay(sums.sittings[0], sums.sittings[1], SITTING_VARIANCE)
+        found = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 5), 0, 0.9))
+        shared.repeat_correlation = (shared.repeat_correlation + found) / 2  # it weighs the answers that estimate it
+
+        pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
+        answered = np.flatnonzero(curvature[:, 0, 0] > 0)
+        chosen = answered[:: len(answered) // 3_000 + 1]
+        for _ in range(10):  # EM is slow for a weakly measured contrast, and these rounds read no answers
+            covariance = np.linalg.inv(curvature[chosen] + np.linalg.inv(shared.prior))
+            mean = (covariance @ pull[chosen, :, None])[..., 0]
+            shared.prior = (mean.T @ mean + covariance.sum(axis=0) + self._first_prior) / (len(chosen) + 1)
+
+        # The likelihood cannot tell abler learners from easier items, so move the learners' mean over to the items.
+        moved = self._mean.any(axis=1)
+        centre = self._mean[moved].mean(axis=0) if moved.any() else np.zeros(len(shared.prior))
+        self._mean[moved] -= centre
+        by_format = self._skills.by_format @ centre
+        shared.ease = shared.ease + by_format[:, None]
+        shared.formats = replace(shared.formats, ease=shared.formats.ease + by_format - centre[0])
+        for ease in (self._word_ease, self._expected, self._target):
+            ease += centre[0]
+
+    def _items(self) -> Items:
+        # A new word has no vector, so it has a regression of its own, without them.
+        ridge = self.ridge
+        if "vectors" in ridge.groups:
+            ridge = Ridge(self._scaling.groups(self._words.features), self._seed, ridge.variances)
+            for _ in range(5):
+                ridge.update(self._target, self._precision)
+        ridge.update(self._target, self._precision)
+        shared, features = self._shared, self._words.features
+        words = Words(
+            ease=self._word_ease.copy(),
+            expected=self._expected.copy(),
+            variance=self._word_variance,
+            by_format=self._residual.T.copy(),
+            log_rank=features.log_rank,
+            family=features.family,
+            cluster=self._cluster,
+            counted=self._words.counted,
+        )
+        # The weights of rare n-grams and subwords stay unsure, so about half of their variance is left in a new word.
+        new_word = ridge.variances["residual"] + (ridge.variances["ngrams"] + ridge.variances["subwords"]) / 2
+        widths = Widths(
+            new_word,
+            float(self._item_variance.mean()),
+            shared.sitting_variance,
+            self._floor_variance,
+            shared.repeat_correlation,
+        )
+        return Items(words, shared.formats, widths, self._scaling, ridge.weights())

@@ -1,0 +1,28 @@
+"""What a training says while it runs."""
+
+import warnings
+from collections.abc import Iterable
+
+from ..protocol import Curve
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit reached its last epoch while it was still improving."""
+
+
+def epochs(count: int, name: str) -> Iterable[int]:
+    """Count epochs, with a bar on standard error where that is a terminal and tqdm is installed."""
+    try:
+        from tqdm import trange
+    except ImportError:
+        return range(count)
+    return trange(count, desc=name, unit="epoch", leave=False, disable=None)
+
+
+def warn_unconverged(curve: Curve, name: str) -> None:
+    curve.converged = False
+    warnings.warn(
+        f"{name} was still improving after {len(curve.train)} epochs. Raise max_epochs under [training].",
+        ConvergenceWarning,
+        stacklevel=2,
+    )

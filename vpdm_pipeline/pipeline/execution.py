@@ -1,0 +1,74 @@
+"""Running one step: its result is reused where its fingerprint is stored, and made where it is not."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import VpdmError
+from .disk import translate_disk_full
+from .run import Run
+from .step import Context, Step
+from .store import F, Facts, Stored
+
+Inputs = Mapping[str, Stored[Any]]
+
+
+def obtain(run: Run, step: Step[F], inputs: Inputs) -> Stored[F]:
+    """The step's result. Where an input that it needs has failed, a record of that failure."""
+    for source in step.inputs:
+        if not inputs[source.name].usable:
+            return _failed(run, step, inputs, {**inputs[source.name].facts, "needs": source.name})
+    context, transient = Context(step, run, inputs), {}
+    sources = step.source_version(run.home, run.settings)
+
+    def build(folder: Path) -> Facts:
+        facts = dict(step.make(replace(context, folder=folder)))
+        if not step.always and sources != step.source_version(run.home, run.settings):
+            raise VpdmError(f"A file that `{step.name}` reads changed meanwhile. Run again once it is written whole.")
+        transient.update({key: facts.pop(key) for key in step.transient})
+        return facts
+
+    with translate_disk_full(run.home):
+        stored = run.store.obtain(step.name, context.fingerprint(), build, rebuild=step.always)
+        stored = replace(stored, facts=stored.facts | transient, made_with=context.made_with)
+        if step.publish:
+            step.publish(run.home, stored)
+    return stored
+
+
+def failure(run: Run, step: Step[Any], inputs: Inputs, error: Exception) -> Stored[Any]:
+    """The record that a contained step leaves in place of a result."""
+    mistake = isinstance(error, VpdmError)
+    message = str(error) if mistake else f"{type(error).__name__}: {error}"
+    return _failed(run, step, inputs, {"error": message, "user_error": mistake})
+
+
+def skipped(step: Step[Any]) -> Stored[Any]:
+    return Stored(step.name, "skipped", {"skipped": "No model in `models` calls for it."})
+
+
+def obtain_with_inputs(run: Run, step: Step[F], made: dict[str, Stored[Any]]) -> Stored[F]:
+    """Outside Dagster: obtain all that a step needs, and then the step. `made` holds what is done already."""
+    if step.name not in made:
+        inputs = {source.name: obtain_with_inputs(run, source, made) for source in step.all_inputs}
+        try:
+            stored = obtain(run, step, inputs)
+        except VpdmError as error:
+            if not step.contained:
+                raise
+            stored = failure(run, step, inputs, error)
+        for check in step.checks:
+            if check.level == "blocking" and stored.usable and not (found := check.judge(stored.facts, run)).passed:
+                raise VpdmError(found.text)
+        made[step.name] = stored
+    return made[step.name]
+
+
+def _failed(run: Run, step: Step[Any], inputs: Inputs, facts: Facts) -> Stored[Any]:
+    return Stored(step.name, "failed", facts, attempt_fingerprint(run, step, inputs))
+
+
+def attempt_fingerprint(run: Run, step: Step[Any], inputs: Inputs) -> str:
+    """A failure's fingerprint. It leaves out `key`, which may need the very input that is missing."""
+    return Context(replace(step, key=None), run, inputs).fingerprint()

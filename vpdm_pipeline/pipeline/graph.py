@@ -1,0 +1,25 @@
+"""All the steps, and which of them the settings call for."""
+
+from typing import Any
+
+from ..settings import Settings
+from .step import Step
+from .steps import champion, closing, dataset, leaderboard, logs, q_matrices, report, training, words
+
+_MODULES = (logs, dataset, words, q_matrices, training, leaderboard, champion, report, closing)
+_DECLARED = {value for module in _MODULES for value in vars(module).values() if isinstance(value, Step)}
+
+# Each after its inputs.
+STEPS: dict[str, Step[Any]] = {
+    step.name: step
+    for step in sorted(_DECLARED.union(training.TRAININGS.values()), key=lambda step: (len(step.ancestors), step.name))
+}
+
+
+def is_needed(step: Step[Any], settings: Settings) -> bool:
+    """The rest are skipped, so that nothing is downloaded or trained in vain."""
+    return not step.on_demand or any(step.name == name or step in STEPS[name].ancestors for name in settings.models)
+
+
+def descendants(step: Step[Any]) -> set[str]:
+    return {name for name, other in STEPS.items() if step in other.ancestors}

@@ -1,0 +1,38 @@
+"""The verdict on each log that has been screened. It holds users' decisions, so it is never pruned."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from ..storage import read_json, write_json
+from .home import Home
+
+
+@dataclass
+class Verdict:
+    name: str
+    status: Literal["passed", "held", "accepted"]
+    profile: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Ledger:
+    """Verdicts by a file's reading (its content and the settings that it is read by), oldest first."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._path = home, home.root / "screening.json"
+
+    def read(self) -> dict[str, Verdict]:
+        try:
+            return {reading: Verdict(**verdict) for reading, verdict in read_json(self._path)["logs"].items()}
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return {}  # a damaged ledger costs one more screening of each file
+
+    def accepted(self) -> list[str]:
+        return sorted(reading for reading, verdict in self.read().items() if verdict.status == "accepted")
+
+    def write(self, reading: str, verdict: Verdict) -> None:
+        with self._home.lock("ledger"):
+            verdicts = self.read() | {reading: verdict}
+            write_json(self._path, {"logs": {key: asdict(value) for key, value in verdicts.items()}})

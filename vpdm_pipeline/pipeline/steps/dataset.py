@@ -1,0 +1,184 @@
+"""From admitted logs to the rows that models see."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
+
+import polars as pl
+
+from ...dataset.vocabulary import Vocabulary
+from ...errors import VpdmError
+from ...logs.schema import schema_with
+from ...storage import scan_parquet
+from ..run import Run
+from ..step import Check, Context, Finding, step
+from ..store import Store
+from .logs import LogFile, held_back, screened_logs
+
+if TYPE_CHECKING:
+    from ...logs.merge import MergeSummary
+
+
+class Responses(TypedDict):
+    rows: int
+    counted_once: int
+    excluded: int
+    share_correct: float | None
+    invalid_rows: int
+    canonical_schema: bool
+    test_rows: NotRequired[int]
+    also_in_test_logs: NotRequired[int]
+
+
+def _is_canonical(facts: Responses, _: Run) -> Finding:
+    text = f"Types {'match' if facts['canonical_schema'] else 'differ'}; {facts['invalid_rows']} invalid rows."
+    return Finding(facts["canonical_schema"] and not facts["invalid_rows"], text)
+
+
+def _both_outcomes(facts: Responses, _: Run) -> Finding:
+    share = facts["share_correct"]
+    if share is None:
+        return Finding(False, "No answer is left to train on. Check `exclude_learners` and `test_logs` in vpdm.toml.")
+    if 0 < share < 1:
+        return Finding(True, f"{share:.1%} of answers are correct.")
+    remedy = "Export wrong and right answers alike, or name the outcome under [columns] in vpdm.toml."
+    return Finding(False, f"Every answer is {'correct' if share else 'wrong'}, so there is nothing to learn. {remedy}")
+
+
+def _rows_of_logs(context: Context) -> list[list[str]]:
+    """A file that is renamed, refused or held back changes nothing here."""
+    logs = context[screened_logs].facts
+    return [sorted(file["digest"] for file in files.values()) for files in (logs["admitted"], logs["test_files"])]
+
+
+@step(
+    "logs",
+    inputs=(screened_logs,),
+    key=_rows_of_logs,
+    settings=("exclude_learners",),
+    code=("logs.merge",),
+    checks=(
+        Check("canonical_schema", "The canonical columns and types, with no gaps.", _is_canonical, "blocking"),
+        Check("both_outcomes", "There are right and wrong answers.", _both_outcomes, "blocking"),
+    ),
+)
+def responses(context: Context) -> Responses:
+    """One canonical log, with overlapping exports counted once and excluded learners removed."""
+    logs, path, test = (
+        context[screened_logs].facts,
+        context.folder / "responses.parquet",
+        context.folder / "test.parquet",
+    )
+    if not logs["admitted"]:
+        causes = [*logs["refused"].values(), *held_back(context.home, logs["held"])]
+        none = f"There are no logs to train on. Run `vpdm run LOG`, or put files in {context.home.logs}."
+        raise VpdmError("\n\n".join(causes) or none)
+    counts = asdict(_merge(context, logs["admitted"], path))
+    if logs["test_files"]:
+        counts["test_rows"] = _merge(context, logs["test_files"], test).rows
+        if not counts["test_rows"]:
+            raise VpdmError("No answer is left in `test_logs`. Name other files, or remove the setting.")
+        counts["also_in_test_logs"] = _drop_test_rows(path, test)
+        counts["rows"] -= counts["also_in_test_logs"]
+    log = scan_parquet(path)
+    missing = pl.any_horizontal(pl.col("learner", "word", "format", "correct").is_null())
+    invalid = (missing | ~pl.col("correct").is_between(0, 1)).sum()
+    found = log.select(share_correct=pl.col("correct").mean(), invalid_rows=invalid).collect(engine="streaming")
+    schema = log.collect_schema()
+    return cast(Responses, counts | found.row(0, named=True) | {"canonical_schema": schema == schema_with(schema)})
+
+
+def _merge(context: Context, files: dict[str, LogFile], out: Path) -> "MergeSummary":
+    from ...logs.merge import merge_logs
+
+    parsed = [Store(context.home).content("parsed", file["fingerprint"]) for file in files.values()]
+    return merge_logs(parsed, out, sorted(context.settings.exclude_learners))
+
+
+def _drop_test_rows(path: Path, test: Path) -> int:
+    """Remove the answers that a timestamp shows to be in `test_logs` too, and say how many."""
+    keys = ["learner", "word", "format", "timestamp"]
+    log, held_out = scan_parquet(path), scan_parquet(test).select(keys).drop_nulls()
+    shared: int = log.join(held_out, on=keys, how="semi").select(pl.len()).collect(engine="streaming").item()
+    if shared:
+        rest = path.with_name("rest.parquet")
+        log.join(held_out, on=keys, how="anti").sink_parquet(rest)
+        rest.replace(path)
+    return shared
+
+
+class Filtered(TypedDict, total=False):
+    """The counts, or else the `problem` that leaves nobody."""
+
+    learners: int
+    learners_kept: int
+    rows: int
+    rows_kept: int
+    problem: str
+
+
+def _learners_left(facts: Filtered, _: Run) -> Finding:
+    if "problem" in facts:
+        return Finding(False, facts["problem"])
+    return Finding(True, f"{facts['learners_kept']:,} of {facts['learners']:,} learners have enough answers.")
+
+
+@step(
+    "dataset",
+    inputs=(responses,),
+    settings=("min_responses",),
+    code=("dataset.filter",),
+    checks=(Check("learners_left", "Somebody is left after the filter.", _learners_left, "blocking"),),
+)
+def filtered_responses(context: Context) -> Filtered:
+    """The answers of learners with at least `min_responses`. The others are diagnosed, not trained on."""
+    from ...dataset.filter import filter_responses
+
+    log = context[responses].folder / "responses.parquet"
+    try:
+        return cast(Filtered, asdict(filter_responses(log, context.folder, context.settings.min_responses)))
+    except VpdmError as error:
+        return Filtered(learners_kept=0, problem=str(error))
+
+
+class VocabularyFacts(TypedDict):
+    words: int
+    formats: list[str]
+
+
+@step("dataset", inputs=(filtered_responses,))
+def vocabulary(context: Context) -> VocabularyFacts:
+    """The words and formats. More answers to the same words leave it as it is."""
+    names = Vocabulary.of(scan_parquet(context[filtered_responses].folder / "kept.parquet"))
+    names.save(context.folder)
+    return VocabularyFacts(words=len(names.words), formats=names.formats)
+
+
+class Split(TypedDict):
+    method: str
+    test_logs: bool
+    learners: int
+    train_rows: int
+    validation_rows: int
+    test_rows: int
+
+
+@step("dataset", inputs=(responses, filtered_responses), settings=("split", "seed"), code=("dataset.split",))
+def split(context: Context) -> Split:
+    """Training, validation and test rows: by each learner's time, or by a stable hash."""
+    from ...dataset.split import Part, split
+
+    log, test = (
+        scan_parquet(context[filtered_responses].folder / "kept.parquet"),
+        context[responses].folder / "test.parquet",
+    )
+    dataset = split(log, context.settings.split, context.settings.seed, scan_parquet(test) if test.exists() else None)
+    dataset.save(context.folder)
+    return Split(
+        method=dataset.method,
+        test_logs=test.exists(),
+        learners=len(dataset.learners),
+        train_rows=dataset.count(Part.TRAIN),
+        validation_rows=dataset.count(Part.VALIDATION),
+        test_rows=dataset.count(Part.TEST),
+    )

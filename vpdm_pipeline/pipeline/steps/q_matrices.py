@@ -1,0 +1,109 @@
+"""The concepts of each item."""
+
+from functools import partial
+from typing import TYPE_CHECKING, TypedDict
+
+from ...dataset.vocabulary import Vocabulary
+from ..run import Run
+from ..step import Check, Context, Finding, step
+from .dataset import vocabulary
+from .words import subwords, word_vectors
+
+if TYPE_CHECKING:
+    from ...concepts.qmatrix import QMatrix
+
+q_step = partial(step, "q_matrices", inputs=(vocabulary,), code=("concepts.builders",), on_demand=True, contained=True)
+
+
+class Concepts(TypedDict):
+    concepts: int
+    concepts_per_item: float
+    examples: list[str]
+
+
+@q_step()
+def word_q(context: Context) -> Concepts:
+    """An item's concept is its word."""
+    from ...concepts import builders
+
+    return _save(builders.word_q(_names(context).words), context)
+
+
+@q_step(inputs=(vocabulary, subwords), code=("concepts.builders", "lexicon.subwords"))
+def subword_q(context: Context) -> Concepts:
+    """An item's word, and the pieces that it shares with other words."""
+    from ...concepts import builders
+    from ...lexicon.subwords import Subwords
+
+    return _save(builders.subword_q(_names(context).words, Subwords.load(context[subwords].folder)), context)
+
+
+@q_step(
+    inputs=(vocabulary, word_vectors),
+    settings=("alpha", "max_neighbours"),
+    code=("concepts.builders", "lexicon.vectors"),
+)
+def semantic_q(context: Context) -> Concepts:
+    """An item's word, and the words whose cosine with it exceeds `alpha`."""
+    from ...concepts import builders
+    from ...lexicon.vectors import Vectors
+
+    vectors, settings = Vectors.load(context[word_vectors].folder).matrix, context.settings
+    return _save(builders.semantic_q(_names(context).words, vectors, settings.alpha, settings.max_neighbours), context)
+
+
+@q_step()
+def format_q(context: Context) -> Concepts:
+    """An item's concept is its format."""
+    from ...concepts import builders
+
+    return _save(builders.format_q(_names(context).formats), context)
+
+
+class Skills(Concepts):
+    unlisted_formats: list[str]
+
+
+def _formats_listed(facts: Skills, _: Run) -> Finding:
+    unlisted = ", ".join(facts["unlisted_formats"])
+    text = f"Each of these formats is taken as its own skill: {unlisted}. List them under [skills] in vpdm.toml."
+    return Finding(not unlisted, text if unlisted else "Every format has its skills.")
+
+
+@q_step(
+    settings=("skills",),
+    code=("concepts.skills",),
+    checks=(Check("formats_listed", "Every format has an entry in the table of skills.", _formats_listed),),
+)
+def skill_q(context: Context) -> Skills:
+    """The language skills that an item's format needs."""
+    from ...concepts import skills
+
+    formats, table = _names(context).formats, context.settings.skills
+    concepts = _save(skills.skill_q(formats, table), context)
+    return Skills(**concepts, unlisted_formats=skills.unlisted_formats(formats, table))
+
+
+@q_step(
+    settings=("q_matrix",),
+    files=lambda home, settings: home.named_digest(settings.q_matrix),
+    code=("concepts.builders", "concepts.expert"),
+)
+def baseline_q(context: Context) -> Concepts:
+    """For DINA and NCD: the expert's `q_matrix`, or else words as concepts."""
+    from ...concepts import builders, expert
+
+    name, words = context.settings.q_matrix, _names(context).words
+    return _save(
+        expert.expert_q(context.home.file("q_matrix", name), words) if name else builders.word_q(words), context
+    )
+
+
+def _names(context: Context) -> Vocabulary:
+    return Vocabulary.load(context[vocabulary].folder)
+
+
+def _save(q: "QMatrix", context: Context) -> Concepts:
+    q.save(context.folder)
+    per_item = q.matrix.nnz / q.matrix.shape[0]
+    return Concepts(concepts=len(q.concepts), concepts_per_item=per_item, examples=q.concepts[:12])

@@ -1,0 +1,132 @@
+"""One step for each model of the catalog: its two fits, in `evaluation/` and `final/`, and its MLflow run."""
+
+import time
+from typing import TYPE_CHECKING, Any, TypedDict, cast
+
+from ...messages import progress
+from ...models.catalog import DIAGNOSER, MODELS, Entry
+from ...models.options import TrainingOptions
+from ...storage import scan_parquet
+from ..step import PRIVATE_SETTING, Context, Step
+from . import q_matrices, words
+from .dataset import filtered_responses, split
+
+if TYPE_CHECKING:
+    from ...fitting.fits import Ingredients
+
+
+class Training(TypedDict):
+    """Beside these, the model's other metrics and its own `summary`."""
+
+    acc: float
+    auc: float
+    log_loss: float
+    calibration_error: float
+    validation_log_loss: float
+    seconds: float
+    converged: bool
+    trained_without: list[str]
+    mlflow_run_id: str
+    mlflow_page: str
+
+
+def train(context: Context) -> Training:
+    from ...dataset.split import Dataset
+    from ...evaluation.assessment import assess
+    from ...fitting.fits import evaluation_fit, final_fit
+    from ...registry.tracking import Tracking, dagster_tags
+
+    name, data = context.step.name, context[split]
+    progress.info("Training %s", name)
+    tags = dagster_tags(context.home, context.run_id, name)
+    tags |= {"data_fingerprint": data.digest, "code_version": context.step.code_version}
+    params = {"model": name, "data_fingerprint": data.digest, **input_params(context), **data.facts}
+    tracking, options = Tracking(context.home), training_options(context)
+    with tracking.training(name, params, own_params(context, options), tags) as log:
+        dataset, began = Dataset.load(data.folder), time.perf_counter()
+        fit = evaluation_fit(name, dataset, ingredients(context), options, log)
+        assessment = assess(fit.fitted, dataset)
+        assessment.save(context.folder)
+        fit.fitted.save(context.folder / "evaluation")
+        short_logs = context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None
+        final = final_fit(fit, scan_parquet(short_logs).collect() if short_logs else None)
+        final.save(context.folder / "final")
+        figures = assessment.figures | final.model.summary() | {"seconds": time.perf_counter() - began}
+        log.finish(figures)
+    facts = {
+        "converged": fit.curve.converged,
+        "trained_without": [source for source, stored in context.inputs.items() if not stored.usable],
+        "mlflow_run_id": log.run_id,
+        "mlflow_page": tracking.run_page(log.run_id),
+    }
+    return cast(Training, figures | facts)
+
+
+def training_options(context: Context) -> TrainingOptions:
+    section = getattr(context.settings.training, context.step.name) if context.step.options else None
+    return TrainingOptions(**{option: getattr(section, option) for option in context.step.options})
+
+
+def ingredients(context: Context) -> "Ingredients":
+    """Load what a model reads from its inputs."""
+    from ...concepts.qmatrix import QMatrix
+    from ...fitting.fits import Ingredients
+
+    entry = MODELS[context.step.name]
+    folders = {name: stored.folder for name, stored in context.inputs.items() if stored.usable}
+    q = QMatrix.load(folders[entry.q]) if entry.q else None
+    if not entry.reads:
+        return Ingredients(q)
+
+    from ...lexicon.ranks import Ranks
+    from ...lexicon.subwords import Subwords
+    from ...lexicon.vectors import Vectors
+
+    return Ingredients(
+        q,
+        Ranks.load(folders["frequency_ranks"]),
+        Subwords.load(folders["subwords"]) if "subwords" in folders else None,
+        Vectors.load(folders["word_vectors"]).matrix if "word_vectors" in folders else None,
+        context.settings.size_ceiling,
+    )
+
+
+def own_params(context: Context, options: TrainingOptions) -> dict[str, Any]:
+    """What the model itself reads."""
+    settings = {key: getattr(context.settings, key) for key in context.step.settings}
+    return settings | {option: getattr(options, option) for option in context.step.options}
+
+
+def input_params(context: Context) -> dict[str, Any]:
+    """The settings that really made the stored inputs. The split's seed need not be the model's."""
+    return {
+        "split_seed" if key == "seed" else key: value
+        for source, settings in context.made_with.items()
+        for key, value in settings.items()
+        if source != context.step.name and key not in (PRIVATE_SETTING, "test_logs") and value not in (None, {}, [])
+    }
+
+
+def _declare(name: str, entry: Entry) -> Step[Training]:
+    def steps(*names: str | None) -> tuple[Step[Any], ...]:
+        return tuple((vars(words) | vars(q_matrices))[name] for name in names if name)
+
+    code = [f"models.{entry.module}", "fitting.fits", "evaluation.assessment"]
+    code += ["lexicon.features", "lexicon.vectors"] if entry.reads else []
+    code += ["fitting.diagnoser"] if name == DIAGNOSER else []
+    return Step(
+        name,
+        train,
+        entry.description,
+        "models",
+        inputs=(split, *steps(entry.q, *entry.reads), *[filtered_responses] * (name == DIAGNOSER)),
+        optional=steps(*entry.prefers),
+        settings=("size_ceiling",) if entry.reads else (),
+        options=entry.options,
+        code=tuple(code),
+        on_demand=True,
+        contained=True,
+    )
+
+
+TRAININGS = {name: _declare(name, entry) for name, entry in MODELS.items()}

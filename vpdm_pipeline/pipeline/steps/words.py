@@ -1,0 +1,118 @@
+"""What is known of words apart from the logs: ranks, subwords and vectors."""
+
+from typing import TypedDict
+
+from ...dataset.vocabulary import Vocabulary
+from ...lexicon.language import language_of
+from ...settings import Settings
+from ..digests import cached_digest
+from ..home import Home
+from ..run import Run
+from ..step import Check, Context, Finding, step
+from .dataset import vocabulary
+
+ENOUGH_COVERED = 0.5
+
+
+class FrequencyRanks(TypedDict):
+    sources: list[str]
+    unit: str
+    entries: int
+    printable: bool
+
+
+def _corpora(home: Home, settings: Settings) -> list[tuple[str, str | None]]:
+    if settings.corpora is None:
+        return [(path.name, cached_digest(path)) for path in home.corpus_files(settings)]
+    return [(name, home.named_digest(name)) for name in settings.corpora]
+
+
+@step("words", settings=("language", "corpora"), files=_corpora, code=("lexicon.ranks",), contained=True)
+def frequency_ranks(context: Context) -> FrequencyRanks:
+    """Frequency ranks from the BNC, COCA or Nation lists in `corpora/`, or from wordfreq as a stand-in."""
+    from ...lexicon.ranks import build_ranks
+
+    ranks = build_ranks(context.home.corpus_files(context.settings), context.settings.language)
+    ranks.save(context.folder)
+    return FrequencyRanks(
+        sources=ranks.sources, unit=ranks.unit, entries=len(ranks.headwords), printable=ranks.printable
+    )
+
+
+class Coverage(TypedDict):
+    """How many of the logs' words a list or a file of vectors has."""
+
+    source: str
+    words: int
+    covered: int
+
+
+def _coverage(facts: Coverage, _: Run) -> Finding:
+    share = facts["covered"] / facts["words"]
+    text = f"{facts['source']} covers {facts['covered']:,} of {facts['words']:,} words ({share:.0%})."
+    return Finding(True, text) if share >= ENOUGH_COVERED else Finding(False, f"{text} Is `language` right?")
+
+
+@step(
+    "words",
+    inputs=(vocabulary, frequency_ranks),
+    code=("lexicon.ranks",),
+    contained=True,
+    checks=(Check("corpus_coverage", "How many of the logs' words the lists have.", _coverage),),
+)
+def word_ranks(context: Context) -> Coverage:
+    """The rank of each word of the logs, inflected forms under their lemma."""
+    from ...lexicon.ranks import Ranks
+
+    ranks = Ranks.load(context[frequency_ranks].folder)
+    table = ranks.lookup(_words(context))
+    table.write_parquet(context.folder / "ranks.parquet")
+    return Coverage(source=" + ".join(ranks.sources), words=table.height, covered=int(table["listed"].sum()))
+
+
+class SubwordsFacts(TypedDict):
+    trained_on: str
+
+
+@step(
+    "words",
+    inputs=(vocabulary,),
+    key=lambda context: language_of(context.settings.language).has_word_list or context[vocabulary].digest,
+    settings=("language",),
+    code=("lexicon.subwords",),
+    on_demand=True,
+    contained=True,
+)
+def subwords(context: Context) -> SubwordsFacts:
+    """A SentencePiece model, trained on a general word list of the language."""
+    from ...lexicon.subwords import Subwords
+
+    language = context.settings.language
+    general = language_of(language).has_word_list
+    Subwords.train(language, () if general else _words(context)).save(context.folder)
+    return SubwordsFacts(trained_on=f"wordfreq's {language} list" if general else "the logs' words")
+
+
+@step(
+    "words",
+    inputs=(vocabulary,),
+    settings=("language", "vectors"),
+    files=lambda home, settings: home.named_digest(settings.vectors),
+    code=("lexicon.vectors", "lexicon.encoder"),  # the encoder's revision is pinned in its source
+    on_demand=True,
+    contained=True,
+    checks=(Check("vector_coverage", "How many of the logs' words have a vector.", _coverage),),
+)
+def word_vectors(context: Context) -> Coverage:
+    """A vector for each word, from a fastText file or else a small hub encoder."""
+    from ...lexicon.vectors import word_vectors
+
+    settings = context.settings
+    source = context.home.file("vectors", settings.vectors) if settings.vectors else None
+    vectors = word_vectors(_words(context), source, settings.language)
+    vectors.save(context.folder)
+    return Coverage(source=vectors.source, words=len(vectors.matrix), covered=int(vectors.matrix.any(axis=1).sum()))
+
+
+def _words(context: Context) -> list[str]:
+    return Vocabulary.load(context[vocabulary].folder).words

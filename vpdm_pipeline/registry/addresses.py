@@ -1,0 +1,58 @@
+"""Where a home's MLflow and its two UIs are. Nothing here imports MLflow, which takes seconds."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from ..pipeline.home import Home
+from ..settings import Ui
+from ..storage import read_json, write_json
+
+
+def embedded_database(home: Home) -> Path:
+    return home.root / "mlflow" / "mlflow.db"
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{path.as_posix().replace('%', '%25').replace('?', quote('?'))}"
+
+
+def tracking_uri(home: Home) -> str:
+    named = os.environ.get("MLFLOW_TRACKING_URI") or home.settings().cluster.tracking
+    return named or sqlite_uri(embedded_database(home))
+
+
+def is_served(uri: str) -> bool:
+    return uri.startswith(("http://", "https://", "databricks"))
+
+
+def ui_ports(home: Home) -> Ui:
+    """Those that `vpdm ui` last listened on, else those under [ui]."""
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        return Ui(**read_json(_ports_file(home)))
+    return home.settings().ui
+
+
+def record_ui_ports(home: Home, ports: Ui) -> None:
+    write_json(_ports_file(home), ports.model_dump())
+
+
+def mlflow_url(home: Home, page: str = "") -> str:
+    """Without any password, since links are stored and shown."""
+    uri = tracking_uri(home)
+    base = re.sub("//[^/]*@", "//", uri).rstrip("/") if is_served(uri) else _on_loopback(ui_ports(home).mlflow_port)
+    return f"{base}/#/{page}" if page else base
+
+
+def dagster_url(home: Home, run_id: str) -> str:
+    return f"{_on_loopback(ui_ports(home).dagster_port)}/runs/{run_id}"
+
+
+def _on_loopback(port: int) -> str:
+    return f"http://127.0.0.1:{port}"
+
+
+def _ports_file(home: Home) -> Path:
+    return home.root / "servers" / "ports.json"

@@ -1,0 +1,28 @@
+"""What MLflow has no public interface for: deleting a run's files, and the paths in its tables."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+ARTIFACT_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
+
+
+def delete_artifacts(artifact_uri: str, tracking_uri: str) -> None:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    get_artifact_repository(artifact_uri, tracking_uri=tracking_uri).delete_artifacts()
+
+
+def follow_move(database: Path, experiment: str, artifacts: Path) -> None:
+    """MLflow stores absolute paths. Rewrite them when the home has been moved, copied or restored elsewhere."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        found = connection.execute("SELECT artifact_location FROM experiments WHERE name = ?", [experiment]).fetchone()
+        if not found or found[0] == artifacts.as_uri() or not found[0].endswith("/mlflow/artifacts"):
+            return
+        for table, column in ARTIFACT_COLUMNS:
+            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], artifacts.as_uri()])
