@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
-.PHONY: demo test lint soak bench install
+.PHONY: demo test test-slow lint soak bench install
 
 demo: $(INSTALLED)
 	$(BIN)/vpdm demo
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
+
+# transformers, the encoder's reference, needs an older tokenizers than vpdm does, so the two go apart.
+test-slow: $(INSTALLED)
+	$(BIN)/pip install --quiet --upgrade --no-deps --target build/reference -r tests/reference.txt
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -16,7 +22,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 soak: $(INSTALLED)
-	$(BIN)/pytest -m 'soak or cluster' -s
+	$(BIN)/pytest -m soak -s
 
 # The peers pin old libraries that they do not need for training, so they go apart, without them.
 bench: $(INSTALLED)

@@ -1,8 +1,10 @@
 """Running a job from a command, on the same instance that the UI shows."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stderr
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO, cast
 
 import dagster as dg
 
@@ -30,6 +32,21 @@ class Outcome:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class _Stderr:
+    """Leaves out the SQL that Dagster prints for each event that a full disk cannot take."""
+
+    home: Home
+    stream: TextIO
+
+    def write(self, text: str) -> int:
+        is_noise = text.startswith("Exception while writing logger call") and is_full(self.home)
+        return len(text) if is_noise else self.stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
 def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None) -> Outcome:
     settings = home.settings()
     try:
@@ -48,6 +65,7 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
     try:
         with (
             translate_disk_full(home),
+            redirect_stderr(cast(TextIO, _Stderr(home, sys.stderr))),
             dg.DagsterInstance.from_config(str(dagster_home(home, settings))) as instance,
             run_lock(home, instance),
             owner_tags(home) as tags,

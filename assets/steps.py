@@ -20,6 +20,7 @@ from .sources import source_name
 
 FRESHNESS = {"champion": dg.FreshnessPolicy.time_window(timedelta(hours=50), warn_window=timedelta(hours=26))}
 KINDS = {"logs": {"polars"}, "dataset": {"polars"}, "models": {"pytorch", "mlflow"}, "champion": {"mlflow"}}
+_OPTIONS = ModelTraining.model_json_schema()["properties"]
 _CONFIG_TYPES = {"integer": int, "number": float, "boolean": bool, "string": str, "array": [int]}
 
 
@@ -70,6 +71,6 @@ def _check_specs(step: Step[Any]) -> list[dg.AssetCheckSpec]:
 
 def _config_field(option: str) -> dg.Field:
     """The Launchpad checks names and types. Ranges are checked in the step, as those of vpdm.toml are."""
-    schema = ModelTraining.model_json_schema()["properties"][option]
+    schema = _OPTIONS[option]
     kind = schema.get("anyOf", [schema])[0]["type"]
     return dg.Field(_CONFIG_TYPES[kind], is_required=False, description=schema["description"])

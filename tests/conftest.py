@@ -13,6 +13,12 @@ with suppress(ImportError):  # tests/models also runs where only torch, numpy, s
     settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Third-party data sets, which are not part of the project; docs/results.md lists them."""

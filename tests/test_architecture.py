@@ -29,3 +29,28 @@ def test_starting_up_loads_nothing_heavy(module, spared, tmp_path):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=tmp_path)
     assert not spared & set(loaded.stdout.split())
     assert not any(tmp_path.iterdir())
+
+
+# Lowest first. The packages of one entry may import each other.
+LAYERS = [
+    {"errors", "messages", "setting_types", "spreadsheets", "storage"},
+    {"logs"},
+    {"concepts", "lexicon", "models"},
+    {"dataset", "settings", "simulation"},
+    {"fitting"},
+    {"diagnosis"},
+    {"evaluation", "pipeline", "registry", "reports"},
+    {"api", "study"},
+    {"cli", "__init__", "__main__"},
+]
+
+
+def test_imports_point_down():
+    layer = {name: level for level, names in enumerate(LAYERS) for name in names}
+    upward = set()
+    for path in LIBRARY.rglob("*.py"):
+        parts = path.relative_to(LIBRARY).with_suffix("").parts
+        for target in re.findall(rf"^\s*from \.{{{len(parts)}}}(\w+)", path.read_text(encoding="utf-8"), re.MULTILINE):
+            if layer[target] > layer[parts[0]]:
+                upward.add(("/".join(parts), target))
+    assert upward == set()

@@ -1,4 +1,9 @@
 import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import fasttext
 import numpy as np
@@ -6,6 +11,7 @@ import pytest
 from huggingface_hub import constants
 
 from vpdm_pipeline.errors import VpdmError
+from vpdm_pipeline.lexicon import encoder
 from vpdm_pipeline.lexicon.vectors import Vectors, word_vectors
 
 LINES = "Apple 0 9 \ngive 2 0 \napple 3 4 \nup 0 2 \nHaus 0 5 \nHAUS 5 0 \n"
@@ -67,7 +73,39 @@ def test_the_real_fasttext_sample(real_data):
     assert len(he) == 300 and he @ she > he @ of
 
 
+def require_encoder(name):
+    try:
+        encoder._encode(["cat"], name)
+    except VpdmError as error:
+        pytest.skip(str(error))
+
+
+REFERENCE = """
+import json, sys
+from transformers import AutoModel, AutoTokenizer
+
+name, revision, *words = sys.argv[1:]
+tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+model = AutoModel.from_pretrained(name, revision=revision, use_kernels=False)
+print(json.dumps([model(**tokenizer(word, return_tensors="pt"))[0][0].mean(dim=0).tolist() for word in words]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [encoder.ENGLISH, encoder.MULTILINGUAL])
+def test_the_encoder_equals_transformers(name):
+    reference = Path(__file__).parents[2] / "build" / "reference"
+    if not reference.exists():
+        pytest.skip("`make test-slow` installs transformers")
+    require_encoder(name)
+    words = ["cat", "unbelievably", "give up", "don't", "árbol", "straße", "学生"]
+    command = [sys.executable, "-c", REFERENCE, name, encoder.REVISIONS[name], *words]
+    expected = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(reference)}))
+    np.testing.assert_allclose(encoder._encode(words, name), expected, atol=1e-4)
+
+
 def test_the_encoder_puts_like_meanings_together():
+    require_encoder(encoder.ENGLISH)
     words = ["doctor", "physician", "banana", "give up", "🜚"]
     vectors = word_vectors(words, None, "en")
     cosines = vectors.matrix @ vectors.matrix.T

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from vpdm_pipeline import VpdmError
+from vpdm_pipeline.cli.cluster import worker_plans
 from vpdm_pipeline.cli.databases import find_program
 from vpdm_pipeline.cli.processes import free_port
 from vpdm_pipeline.pipeline.home import Home
@@ -91,7 +92,7 @@ def cluster(nights, processes_on, wait_for):
     shutil.rmtree(root)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_a_worker_killed_in_a_training_changes_nothing(nights, cluster):
     run = cluster.site.start("run", nights.logs[1])
     worker, _, model = cluster.next_training(Counter())
@@ -183,6 +184,12 @@ def test_a_stopped_mlflow_server_is_named_without_its_password(tmp_path):
     (tmp_path / "vpdm.toml").write_text(f'[cluster]\ntracking = "http://me:s3cret@{address}"')
     with pytest.raises(ConnectionError, match=f"at http://{address} does not answer"):
         Tracking(Home(tmp_path))
+
+
+def test_each_worker_has_a_card_of_its_own_and_the_rest_take_no_training():
+    plans = [(options, environment["CUDA_VISIBLE_DEVICES"]) for options, environment in worker_plans(3, ["0", "2"])]
+    assert plans == [([], "0"), ([], "2"), (["--queue", "dagster"], "")]
+    assert [options for options, _ in worker_plans(2, [])] == [[], []]
 
 
 def test_the_missing_extra_is_named(monkeypatch):

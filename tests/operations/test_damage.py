@@ -29,6 +29,7 @@ def champion_files(site):
     return Path(unquote(urlsplit(Registry(site.home).champion().source).path)).parent
 
 
+@pytest.mark.slow
 def test_every_stored_result_and_the_champion_are_rebuilt(nights, tmp_path):
     site = nights.first.copy(tmp_path)
     contents = sorted(site.home.store.glob("*/*/content"))
@@ -50,6 +51,7 @@ def test_every_stored_result_and_the_champion_are_rebuilt(nights, tmp_path):
     "part",
     ["model/MLmodel", "model/artifacts/version.json", "model/code/vpdm_pipeline/api.py", "gate/trained_on.safetensors"],
 )
+@pytest.mark.slow
 def test_damage_to_any_file_of_the_champion_calls_for_a_new_version(nights, tmp_path, part):
     site = nights.first.copy(tmp_path)
     registry = Registry(site.home)

@@ -60,6 +60,7 @@ def fill_and_recover(nights, night, disk, room, after=None):
     return bool(status)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_during_a_training(nights, disk):
     assert fill_and_recover(nights, 1, disk, 0, after="Training")
 

@@ -54,6 +54,7 @@ def kill_and_recover(nights, night, folder, after, delay):
     return was_killed
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_it_registers(nights, tmp_path):
     assert kill_and_recover(nights, 1, tmp_path, "Registering", 0.1)
 

@@ -1,10 +1,12 @@
 import sys
 
 import mlflow.pyfunc
+import pytest
 
 from vpdm_pipeline.registry.tracking import tracking_uri
 
 
+@pytest.mark.slow
 def test_two_runs_register_one_version_while_predictions_are_answered(nights, tmp_path, monkeypatch):
     site = nights.first.copy(tmp_path)
     old, new = nights.first.predictions(), nights.second.predictions()

@@ -6,9 +6,12 @@ import sys
 from dataclasses import dataclass
 from unittest.mock import patch
 
+import dagster as dg
 import numpy as np
 import pytest
 
+from vpdm_assets.build import build_definitions
+from vpdm_assets.deployment import dagster_home
 from vpdm_pipeline.cli.main import main
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.store import Store
@@ -50,6 +53,21 @@ class Site:
         result = self.vpdm(*arguments)
         assert result.status == 0, result.err
         return result
+
+    def instance(self):
+        return dg.DagsterInstance.from_config(str(dagster_home(self.home, self.home.settings())))
+
+    def materialise(self, *assets, **config):
+        """As from the UI, with each asset's `config` from the Launchpad."""
+        job = build_definitions(self.home).resolve_job_def("nightly")
+        run_config = {"ops": {asset: {"config": values} for asset, values in config.items()}}
+        with self.instance() as instance:
+            selection = [dg.AssetKey(asset) for asset in assets]
+            return job.execute_in_process(run_config, instance, raise_on_error=False, asset_selection=selection)
+
+    def mlflow_run(self, model):
+        """The newest, whatever became of it."""
+        return next(run for run in self.mlflow_runs() if run.data.params.get("model") == model)
 
     def last(self, asset):
         return Store(self.home).latest(asset)

@@ -75,6 +75,7 @@ def test_simulate_writes_a_log_and_its_truth(empty_site, tmp_path):
     assert "300" in empty_site.ok("inspect", tmp_path / "log.csv").out
 
 
+@pytest.mark.slow
 def test_demo_and_real_logs_never_share_a_home(site, empty_site, newcomer):
     assert "real logs" in site.vpdm("demo").err
     empty_site.configure('models = ["irt"]')

@@ -25,6 +25,7 @@ def test_a_refused_file_is_not_admitted_nor_are_those_beside_it(empty_site, tmp_
     assert not any(empty_site.home.logs.iterdir())
 
 
+@pytest.mark.slow
 def test_data_that_cannot_be_trained_on_gives_one_message(site):
     site.configure("min_responses = 100000")
     assert "min_responses" in refusal(site, "run")
@@ -56,7 +57,7 @@ def test_a_failed_input_takes_only_its_model_with_it(site, webhook):
 
 
 def test_a_fault_is_retried_and_its_record_is_never_reused(site, monkeypatch):
-    site.configure('models = ["irt", "dina"]', "seed = 5")
+    site.configure('models = ["irt", "dina"]', "training.max_epochs = 90")
     faults, fit = [OSError("the disk hiccuped")] * 4, Irt.fit
 
     def flaky(*arguments):

@@ -48,6 +48,7 @@ def test_rows_that_the_champion_trained_on_are_no_evidence(contest):
     assert (decision.promoted, decision.figures["rows"]) == (False, 0)
 
 
+@pytest.mark.slow
 def test_a_worse_challenger_is_registered_and_refused_until_a_learner_must_be_forgotten(site, webhook):
     site.configure('models = ["nmf"]', webhook.setting)
     assert "refused" in site.ok("run").err

@@ -11,6 +11,7 @@ import pytest
 from vpdm_pipeline.dataset.split import Dataset, Part
 
 
+@pytest.mark.slow
 def test_bnc_beside_coca_with_real_fasttext_vectors(site, real_data):
     shutil.copy(real_data / "corpora" / "lemma.al", site.home.corpora)
     words = ["the", "be", "active", "actual", "actor"]
@@ -24,6 +25,7 @@ def test_bnc_beside_coca_with_real_fasttext_vectors(site, real_data):
     assert 0 < site.last("word_vectors").facts["covered"] < 120
 
 
+@pytest.mark.slow
 def test_nations_lists_with_a_fasttext_model(site, real_data, cohort):
     import fasttext
 
@@ -38,6 +40,7 @@ def test_nations_lists_with_a_fasttext_model(site, real_data, cohort):
     assert diagnosis["vocabulary_size"]["unit"] == "word families"
 
 
+@pytest.mark.slow
 def test_an_experts_q_matrix_on_a_wide_table(empty_site, real_data):
     q_matrix = real_data / "ecpe" / "q_matrix.csv"
     empty_site.configure(

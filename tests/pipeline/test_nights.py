@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
+import pytest
 
 from vpdm_pipeline.dataset.split import Dataset, Part
 from vpdm_pipeline.evaluation.gate import fair_rows
@@ -16,6 +17,7 @@ def answers(dataset, *parts):
     return pl.concat(dataset.log(part).select(pl.col(KEYS).cast(pl.String)) for part in parts)
 
 
+@pytest.mark.slow
 def test_seven_nights(site, cohort, tmp_path, webhook):
     site.configure('vectors = "words.vec"', 'models = ["irt", "lexical_irt"]', "keep_versions = 1", webhook.setting)
     site.ok("logs", "--remove", "first.csv")

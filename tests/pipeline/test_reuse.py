@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import polars as pl
+import pytest
 
 from vpdm_pipeline.models.catalog import MODELS
 
@@ -22,6 +23,7 @@ def test_alpha_retrains_only_what_reads_the_semantic_q_matrix(site):
     assert site.built() - {"leaderboard", "champion", "report"} == {"semantic_q", "vpdm_semantic"}
 
 
+@pytest.mark.slow
 def test_more_answers_to_the_same_words_parse_one_file_and_reuse_the_word_side(site, cohort, tmp_path):
     site.configure('vectors = "words.vec"', 'models = ["vpdm_semantic", "vpdm_subword"]')
     more = cohort.log().sample(140, seed=0).with_columns(pl.col("timestamp") + timedelta(days=30))

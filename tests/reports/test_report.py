@@ -1,6 +1,7 @@
 import re
 
 import polars as pl
+import pytest
 
 from tests.reports.conftest import ACCENTED, JAPANESE, SCRIPT
 from tests.reports.reading import text_of
@@ -33,6 +34,7 @@ def test_the_items_are_safe_in_a_spreadsheet(awkward):
     assert not items["format"].str.starts_with("=").any()
 
 
+@pytest.mark.slow
 def test_nights_with_one_model_one_format_and_no_timestamps(plain):
     plain.configure('models = ["irt"]', "min_responses = 20")
     plain.ok("run")
@@ -54,7 +56,7 @@ def test_nights_with_one_model_one_format_and_no_timestamps(plain):
         "It replaced version 1",
         "The champion was version 1 (irt), and is now version 2 (irt)",
         "New logs: more.csv.",
-        "Changed settings: models, vectors, gate",
+        "Changed settings: models, margin",
         "inverted.csv was held back",
         "notes.csv was refused",
         "vpdm_semantic failed",

@@ -23,6 +23,7 @@ def table(site, name):
     return pl.read_csv(site.home.reports / "study" / f"{name}.csv")
 
 
+@pytest.mark.slow
 def test_a_stopped_study_resumes_and_outlives_a_nightly_run(plain, monkeypatch):
     plain.configure(*SMALL)
     fit, fitted = study_run.fit_cell, []

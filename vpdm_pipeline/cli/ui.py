@@ -56,6 +56,7 @@ def serve(home: Home, port: int | None, mlflow_port: int | None) -> int:
 def server_environment(home: Home) -> dict[str, str]:
     return {
         "VPDM_HOME": str(home.root),
+        "DAGSTER_DISABLE_TELEMETRY": "1",  # Dagster misses its dagster.yaml in a path with square brackets
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
     }
 
