@@ -98,11 +98,13 @@ def _steps_in_run(context: dg.OpExecutionContext) -> set[str]:
 
 
 def _check_result(step: Step[Any], check: Check[Any], found: Finding) -> dg.AssetCheckResult:
+    """The command line prints a `warning` as it is, and the other failures as errors."""
+    is_warning = not (found.passed or check.level == "blocking" or check is SUCCEEDED)
     return dg.AssetCheckResult(
         asset_key=step.name,
         check_name=check.name,
         passed=bool(found.passed),
         description=as_markdown(found.text),
-        metadata={} if found.passed or check.level == "blocking" or check is SUCCEEDED else {"warning": found.text},
+        metadata={"warning": dg.MetadataValue.json([found.text])} if is_warning else {},
         severity=dg.AssetCheckSeverity.WARN if check.level == "warning" else dg.AssetCheckSeverity.ERROR,
     )

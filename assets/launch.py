@@ -92,7 +92,7 @@ def _outcome(result: dg.JobExecutionResult) -> Outcome:
         for event in result.all_events
         if event.event_type_value == "ASSET_CHECK_EVALUATION"
     ]
-    warnings = [str(check.metadata["warning"].value) for check in checks if "warning" in check.metadata]
+    warnings = [cast(list[str], check.metadata["warning"].value)[0] for check in checks if "warning" in check.metadata]
     return Outcome(
         result.run_id, errors, bool(failures) and all(map(_is_user_error, failures)), list(dict.fromkeys(warnings))
     )

@@ -42,14 +42,18 @@ def links(home: Home, facts: Mapping[str, Any]) -> dict[str, dg.UrlMetadataValue
 
 
 def refresh_links(home: Home, dagster_home: Path) -> None:
-    """Point each asset's links at where MLflow now is. The UI shows an observation over its materialisation."""
+    """Point each asset's links at where MLflow now is. The UI shows only those of its last materialisation."""
     with dg.DagsterInstance.from_config(str(dagster_home)) as instance:
         for stored in filter(None, map(Store(home).latest, STEPS)):
-            key, current = dg.AssetKey(stored.asset), links(home, stored.facts)
-            records = [*instance.fetch_materializations(key, 1).records, *instance.fetch_observations(key, 1).records]
-            last = max(records, key=lambda record: record.storage_id).asset_event if records else None
+            current, event = (
+                links(home, stored.facts),
+                instance.get_latest_materialization_event(dg.AssetKey(stored.asset)),
+            )
+            last = event.asset_materialization if event else None
             if last and any(last.metadata.get(link) != url for link, url in current.items()):
-                instance.report_runless_asset_event(dg.AssetObservation(key, metadata=current))
+                note = "The same result, with links to MLflow's new address."
+                same = dg.AssetMaterialization(last.asset_key, note, {**last.metadata, **current}, tags=last.tags)
+                instance.report_runless_asset_event(same)
 
 
 def as_markdown(text: str) -> str:

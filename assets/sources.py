@@ -27,7 +27,7 @@ def source_name(step: Step[Any]) -> str | None:
 
 def source_specs() -> list[dg.AssetSpec]:
     return [
-        dg.AssetSpec(name, group_name="sources", description=_describe(step))
+        dg.AssetSpec(name, group_name=step.group, description=_describe(step))
         for step in STEPS.values()
         if (name := source_name(step))
     ]

@@ -66,7 +66,14 @@ def asset_of(step: Step[Any], settings: Settings) -> dg.AssetsDefinition:
 def _check_specs(step: Step[Any]) -> list[dg.AssetCheckSpec]:
     """None is `blocking` to Dagster, which cannot put such an input in a list. The op fails instead."""
     checks = (*step.checks, *[SUCCEEDED] * step.contained)
-    return [dg.AssetCheckSpec(check.name, asset=step.name, description=check.description) for check in checks]
+    return [
+        dg.AssetCheckSpec(
+            check.name,
+            asset=step.name,
+            description=check.description + " The run stops where it fails." * (check.level == "blocking"),
+        )
+        for check in checks
+    ]
 
 
 def _config_field(option: str) -> dg.Field:

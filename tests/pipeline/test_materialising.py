@@ -116,9 +116,12 @@ def test_links_follow_the_ports(site):
     Tracking(site.home).refresh_links()
     assert site.mlflow_run("irt").data.tags["dagster.url"].startswith("http://127.0.0.1:3111/runs/")
     with site.instance() as instance:
-        (record,) = instance.fetch_observations(dg.AssetKey("report"), 5).records
-    url = record.asset_observation.metadata["report_url"].value
-    assert url.startswith("http://127.0.0.1:5111/#/") and url.endswith("/artifacts/report/index.html")
+        new, old = (
+            each.asset_materialization for each in instance.fetch_materializations(dg.AssetKey("report"), 5).records
+        )
+    assert new.tags == old.tags, "so nothing becomes stale"
+    url = new.metadata["report_url"].value
+    assert url.startswith("http://127.0.0.1:5111/#/") and "/artifacts/report/index.html" in url
 
 
 def test_a_message_keeps_its_lines_and_makes_no_mark_up():

@@ -32,6 +32,7 @@ logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.e
 EXPERIMENT = "vpdm"
 STUDY_EXPERIMENT = "vpdm study"
 NOTE = "mlflow.note.content"
+_TRAINING_VIEW = "?workflowType=machine_learning"  # else the UI opens in its view of traces, which has no runs
 
 
 def dagster_tags(home: Home, run_id: str, asset: str | None = None) -> dict[str, str]:
@@ -78,10 +79,11 @@ class Tracking:
 
     @property
     def runs_page(self) -> str:
-        return f"experiments/{self.experiment_id}/runs?workflowType=machine_learning"
+        return f"experiments/{self.experiment_id}/runs{_TRAINING_VIEW}"
 
     def run_page(self, run_id: str, artifact: str | None = None) -> str:
-        return f"experiments/{self.experiment_id}/runs/{run_id}" + (f"/artifacts/{artifact}" if artifact else "")
+        file = f"/artifacts/{artifact}" if artifact else ""
+        return f"experiments/{self.experiment_id}/runs/{run_id}{file}{_TRAINING_VIEW}"
 
     @contextmanager
     def training(
