@@ -59,8 +59,9 @@ def timed_run(title: str, home: Home, *logs: Path) -> None:
     with dg.DagsterInstance.from_config(str(home.root / "dagster")) as instance:
         run = instance.get_runs(limit=1)[0]
         steps = [
-            (step.step_key, step.start_time or 0, step.end_time or 0)
+            (step.step_key.partition(".")[0], step.start_time or 0, step.end_time or 0)
             for step in instance.get_run_step_stats(run.run_id)
+            if not step.step_key.endswith("allow_start")
         ]
     steps.sort(key=lambda step: step[1])
     results, rows = Store(home).in_run(run.run_id), []

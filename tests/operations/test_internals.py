@@ -39,7 +39,7 @@ def test_dagsters_celery_executor_has_not_moved():
     assert app.conf.task_acks_late
     task = internals.create_task(app)
     assert parameters(task.run) == ["execute_step_args_packed", "executable_dict"]
-    assert "_delivered" in inspect.getsource(virtual.QoS.append)
+    assert "_delivered" in inspect.getsource(virtual.QoS.__init__)
     assert redis.Channel.unacked_index_key and redis.Channel.conn_or_acquire
 
 

@@ -74,6 +74,7 @@ def test_a_fault_is_retried_and_its_record_is_never_reused(site, monkeypatch):
     assert site.last("leaderboard").facts["challenger"] == "irt"
 
 
+@pytest.mark.slow
 def test_a_bad_file_or_row_in_the_inbox_blocks_nothing(site):
     site.configure('models = ["irt"]')
     (site.home.logs / "half.parquet").write_bytes(b"PAR1 cut short")

@@ -52,6 +52,7 @@ def test_an_experts_q_matrix_on_a_wide_table(empty_site, real_data):
     assert set(table["concept"]) == {"morphosyntactic", "cohesive", "lexical"}
 
 
+@pytest.mark.slow
 def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
     held_out = cohort.log().sort("timestamp")[-2000:]
     held_out.with_columns(correct=1 - pl.col("correct")).write_csv(site.home.logs / "test.csv")

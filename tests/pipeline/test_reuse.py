@@ -17,6 +17,7 @@ def test_a_moved_home_with_a_touched_file_does_nothing(site, trained):
     assert [path.name for path in site.home.logs.iterdir()] == ["first.csv"]
 
 
+@pytest.mark.slow
 def test_alpha_retrains_only_what_reads_the_semantic_q_matrix(site):
     site.configure('vectors = "words.vec"', "alpha = 0.3")
     site.ok("run")

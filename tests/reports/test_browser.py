@@ -39,6 +39,7 @@ def browser():
         ("reports/study/index.html", 10, FORMATS.values(), ["vpdm_semantic"]),
     ],
 )
+@pytest.mark.slow
 def test_a_page_is_legible_offline_and_names_stay_text(browser, awkward_study, width, name, charts, texts, labels):
     page = browser.new_context(viewport={"width": width, "height": 800}, offline=True).new_page()
     url, events = (awkward_study.root / name).as_uri(), []

@@ -69,6 +69,7 @@ def test_a_home_without_logs_is_one_message(tmp_path):
     assert result.status == 2 and result.err.count("error:") == 1 and "no logs" in result.err
 
 
+@pytest.mark.slow
 def test_the_tables_have_every_cell(awkward_study):
     assert table(awkward_study, "each_format").height == 2 * 5
     assert table(awkward_study, "adjustments").height == 3 * (1 + 5)
@@ -80,6 +81,7 @@ def test_the_tables_have_every_cell(awkward_study):
     assert forms.filter(form="default")["inverted"].max() == 0 < forms.filter(form="literal")["inverted"].min()
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_csv_and_latex(awkward_study):
     assert {"'=$x_1$ & 50%", "聞き取り"} <= set(table(awkward_study, "each_format")["format"])
     latex = (awkward_study.home.reports / "study" / "each_format.tex").read_text(encoding="utf-8")
