@@ -80,7 +80,9 @@ def _obtain(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored
 
 def _skip(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[Any]:
     reason = f"No model in `models` calls for `{step.name}`."
-    if not any(is_needed(STEPS[name], run.settings) for name in _steps_in_run(context)):
+    selected = _steps_in_run(context)
+    aims = [STEPS[name] for name in selected if selected.isdisjoint(descendants(STEPS[name]))]
+    if not any(is_needed(aim, run.settings) for aim in aims):
         raise VpdmError(f"{reason} Add one that does to `models` in {run.home.settings_file}.")
     context.log.info(f"Skipped. {reason}")
     return skipped(step)

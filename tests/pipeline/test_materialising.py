@@ -101,11 +101,19 @@ def test_a_training_is_live_in_mlflow_and_its_failure_fails_both_runs(site, monk
     assert (seen[0].info.status, seen[0].data.metrics["validation_loss"]) == ("RUNNING", 0.6)
     run = site.mlflow_run("irt")
     assert run.info.status == "FAILED" and "the loss is NaN" in run.data.tags["error"]
+    assert site.last("irt").usable, "a failed experiment leaves the stored model"
+
+
+def test_a_later_run_of_part_of_the_graph_does_not_hide_a_failure(site):
+    site.configure('vectors = "gone.vec"', 'models = ["lexical_irt"]')
+    assert "gone.vec" in failure(site.materialise("word_vectors"))
+    assert "gone.vec" in failure(site.materialise("lexical_irt", "leaderboard", "champion", "report", "run_status"))
+    assert site.mlflow_run("lexical_irt").data.params["trained_without"] == "word_vectors"
 
 
 def test_a_model_outside_models_is_never_shown_as_materialised(site):
     site.configure('models = ["irt"]')
-    assert "Add one that does to `models`" in failure(site.materialise("dina"))
+    assert "Add one that does to `models`" in failure(site.materialise("split", "dina"))
     assert materialised(site.materialise("dina", "leaderboard")) == {"leaderboard"}
     assert list(site.last("leaderboard").facts["fingerprints"]) == ["irt"]
 

@@ -78,6 +78,7 @@ def test_seven_nights(site, cohort, tmp_path, webhook):
 
     site.ok("rollback")
     assert site.registry.champion().number == champions[-2]
+    assert not site.materialise("report").success, "it would name the old champion"
     assert "rolled back" in site.ok("run").err
     assert site.registry.champion().number == champions[-2]
     assert site.registry.versions()[0].number == champions[-1]

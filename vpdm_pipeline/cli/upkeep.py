@@ -50,4 +50,5 @@ def roll_back(home: Home) -> None:
 
     old, new = Registry(home).roll_back()
     print(f"Version {new.number} ({new.model}) is the champion again, in place of version {old.number} ({old.model}).")
+    Store(home).mark_outdated("champion")
     print("A running model server keeps its version until it is restarted.")

@@ -66,7 +66,13 @@ def obtain_with_inputs(run: Run, step: Step[F], made: dict[str, Stored[Any]]) ->
 
 
 def _failed(run: Run, step: Step[Any], inputs: Inputs, facts: Facts) -> Stored[Any]:
-    return Stored(step.name, "failed", facts, attempt_fingerprint(run, step, inputs))
+    return Stored(
+        step.name,
+        "failed",
+        facts,
+        attempt_fingerprint(run, step, inputs),
+        made_with={step.name: step.setting_values(run.settings)},
+    )
 
 
 def attempt_fingerprint(run: Run, step: Step[Any], inputs: Inputs) -> str:

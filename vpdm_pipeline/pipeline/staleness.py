@@ -40,7 +40,7 @@ def _stored(run: Run, step: Step[Any], found: dict[str, Stored[Any]]) -> Stored[
     inputs = {source.name: _current(run, source, found) for source in step.all_inputs}
     stored = run.store.latest(step.name)
     if stored is None or stored.state == "skipped":
-        raise _StaleError(f"`{step.name}` has no stored result")
+        raise _StaleError(f"`{step.name}` has no current result")
     # An experiment from the Launchpad stands until its step runs again.
     run = replace(run, settings=run.settings.with_training(step.name, stored.overrides))
     if not stored.usable:

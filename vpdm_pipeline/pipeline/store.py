@@ -99,7 +99,12 @@ class Store:
         pointer = {name: value for name, value in asdict(stored).items() if name != "folder"}
         pointer["check"] = value_digest(json.loads(json.dumps(pointer)))
         write_json(self._home.store / "runs" / run_id / f"{stored.asset}.json", pointer)
-        write_json(self._home.store / stored.asset / "latest.json", pointer)
+        if stored.usable or not stored.overrides:  # a failed experiment leaves the asset as it was
+            write_json(self._home.store / stored.asset / "latest.json", pointer)
+
+    def mark_outdated(self, asset: str) -> None:
+        """For an asset whose last result something outside its fingerprint has made untrue."""
+        (self._home.store / asset / "latest.json").unlink(missing_ok=True)
 
     def in_run(self, run_id: str) -> dict[str, Stored[Any]]:
         return {

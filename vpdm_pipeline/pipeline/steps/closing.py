@@ -37,7 +37,11 @@ def run_status(context: Context) -> RunStatus:
     in_use = {stored.fingerprint for asset in context.home.store.iterdir() if (stored := store.latest(asset.name))}
     if logs := store.latest("raw_logs"):
         in_use |= {file["fingerprint"] for role in ("files", "test_files") for file in logs.facts[role].values()}
-    failures = {asset: stored.facts for asset, stored in store.in_run(context.run_id).items() if stored.error}
+    # A run of some assets rests on what the others last gave, failures included.
+    results = {source.name: store.latest(source.name) for source in context.step.ancestors} | store.in_run(
+        context.run_id
+    )
+    failures = {asset: stored.facts for asset, stored in sorted(results.items()) if stored and stored.error}
     return RunStatus(
         results_pruned=store.prune(in_use, since=store.started(context.run_id)),
         failures=failures,

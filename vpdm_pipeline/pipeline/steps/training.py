@@ -41,6 +41,8 @@ def train(context: Context) -> Training:
     tags = dagster_tags(context.home, context.run_id, name)
     tags |= {"data_fingerprint": data.digest, "code_version": context.step.code_version}
     params = {"model": name, "data_fingerprint": data.digest, **input_params(context), **data.facts}
+    missing = [source for source, stored in context.inputs.items() if not stored.usable]
+    params |= {"trained_without": ", ".join(missing)} if missing else {}
     tracking, options = Tracking(context.home), training_options(context)
     with tracking.training(name, params, own_params(context, options), tags) as log:
         dataset, began = Dataset.load(data.folder), time.perf_counter()
@@ -55,7 +57,7 @@ def train(context: Context) -> Training:
         log.finish(figures)
     facts = {
         "converged": fit.curve.converged,
-        "trained_without": [source for source, stored in context.inputs.items() if not stored.usable],
+        "trained_without": missing,
         "mlflow_run_id": log.run_id,
         "mlflow_page": tracking.run_page(log.run_id),
     }
