@@ -67,7 +67,7 @@ class Site:
 
     def mlflow_run(self, model):
         """The newest, whatever became of it."""
-        return next(run for run in self.mlflow_runs() if run.data.params.get("model") == model)
+        return next(run for run in self.mlflow_runs() if run.data.tags.get("dagster.asset_key") == model)
 
     def last(self, asset):
         return Store(self.home).latest(asset)
