@@ -29,6 +29,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS)
 	$(BIN)/pip install --quiet --upgrade --no-deps --target build/peers -r benchmarks/peers.txt
 	PYTHONPATH=build/peers $(BIN)/python -m benchmarks.peers
+	$(if $(DATA),PYTHONPATH=build/peers $(BIN)/python -m benchmarks.memory $(DATA))
 
 install: $(INSTALLED)
 

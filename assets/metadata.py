@@ -63,6 +63,6 @@ def as_markdown(text: str) -> str:
 
 
 def _leaderboard_table(stored: Stored[Any]) -> dg.MarkdownMetadataValue:
-    columns = ["model", "auc", "log_loss", "acc", "mae", "rmse"]
+    columns = ["model", "auc", "log_loss", "acc", "mae", "rmse", "online_auc", "online_log_loss"]
     rows = pl.read_parquet(stored.folder / "leaderboard.parquet", columns=columns, glob=False).rows()
     return dg.MetadataValue.md(tabulate(rows, columns, "pipe", floatfmt=".4f"))

@@ -32,7 +32,6 @@ from vpdm_pipeline.lexicon.vectors import word_vectors
 from vpdm_pipeline.logs.options import Columns, LogOptions
 from vpdm_pipeline.logs.read import read_log
 from vpdm_pipeline.models.catalog import build
-from vpdm_pipeline.models.lexical_irt.offsets import OFFSETS, Blend, Evidence
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs
 from vpdm_pipeline.simulation.cohort import Cohort, simulate
@@ -57,9 +56,10 @@ def ingredients(dataset: Dataset, language: str = "en", vectors: bool = False) -
     return Ingredients(skill_q(dataset.vocabulary.formats, {}), words.ranks, words.subwords, matrix)
 
 
-def served(log: pl.LazyFrame, language: str = "en") -> Vpdm:
+def served(log: pl.LazyFrame, language: str = "en", size_words: tuple[str, ...] = ()) -> Vpdm:
     dataset = split(log)
-    fitted = final_fit(evaluation_fit("lexical_irt", dataset, ingredients(dataset, language), TrainingOptions()))
+    parts = replace(ingredients(dataset, language), size_words=size_words)
+    fitted = final_fit(evaluation_fit("lexical_irt", dataset, parts, TrainingOptions()))
     return Vpdm(fitted, fitted)
 
 
@@ -88,22 +88,11 @@ def slam(data: Path) -> None:
     def fit(dataset: Dataset, parts: Ingredients) -> Fitted:
         return evaluation_fit("lexical_irt", dataset, parts, TrainingOptions()).fitted
 
-    report("the whole model", fitted := fit(dataset, parts))
-    chance = Vpdm(fitted, fitted).predict(test, answers=test)["probability"].to_numpy()
-    print(f"{'earlier test answers folded':28} test: {figures(test, chance)}")
+    report("the whole model", fit(dataset, parts))
     report("without skills", fit(dataset, replace(parts, q=None)))
     report("without timestamps", fit(replace(dataset, rows=replace(dataset.rows, time=None)), parts))
     report("without subwords", fit(dataset, replace(parts, subwords=None)))
     report("without vectors", fit(dataset, replace(parts, vectors=None)))
-
-    whole, rows = fitted.model.posterior, dataset.only(Part.VALIDATION)
-    places, evidence = zip(*whole.evidence(rows), strict=True)
-    evidence, correct = Evidence.joined(list(evidence)), rows.correct[np.concatenate(places)]
-    for names in [("word", "item"), ("family",), ("meaning",), ("form", "sitting"), OFFSETS]:
-        kept = np.array([name not in names for name in OFFSETS])
-        tuned = Blend.tuned(replace(evidence, score=evidence.score * kept[:, None]), correct)
-        fitted.model.posterior = replace(whole, blend=Blend(tuned.values * np.r_[1, 1, 1, kept]))
-        report(f"without offsets: {'all' if names == OFFSETS else ', '.join(names)}", fitted)
 
 
 def unseen(data: Path) -> None:

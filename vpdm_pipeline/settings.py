@@ -130,6 +130,7 @@ class Settings(Section):
     max_neighbours: int = Field(default=16, ge=0)
     q_matrix: str | None = None
     size_ceiling: int = Field(default=20_000, ge=100)
+    size_words: str | None = None
     exclude_learners: Texts = ()
     seed: Seed = 0
     device: Device = "auto"

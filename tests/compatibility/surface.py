@@ -77,5 +77,18 @@ replies = {
     "bands": model.bands("sim-00001"),
 }
 names = [*commands(), *settings(Settings()), *python_names(), *dagster_names(), *fields("reply", replies)]
-chances = replies["predict"]["probability"].to_list()
-print(json.dumps({"code": vpdm_pipeline.__file__, "names": names, "version": model.version, "chances": chances}))
+# The diagnoser's own, whichever model won.
+everyone = [query | {"learner": learner} for learner in model.diagnoser.learners for query in queries]
+chances = vpdm_pipeline.Vpdm(model.diagnoser, None).predict(everyone)["probability"].to_list()
+counts = {each["learner"]: each["answers"] for each in model.diagnose()}
+print(
+    json.dumps(
+        {
+            "code": vpdm_pipeline.__file__,
+            "names": names,
+            "version": model.version,
+            "chances": chances,
+            "answers": counts,
+        }
+    )
+)

@@ -9,6 +9,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -102,12 +103,13 @@ def site(release, tmp_path):
     return Site(shutil.copytree(release.home, tmp_path / "home"))
 
 
-def test_every_name_and_field_is_kept_and_the_champion_predicts_the_same(release, site):
+def test_every_name_and_field_is_kept_and_the_champion_predicts_much_the_same(release, site):
     then, now = release.surface, surface(ROOT, site.root)
     assert len(then["names"]) > 250
     assert set(then["names"]) - set(now["names"]) == set()
     assert now["version"] == then["version"] == "2"
-    assert now["chances"] == pytest.approx(then["chances"], abs=1e-6)
+    assert np.abs(np.subtract(now["chances"], then["chances"])).mean() < 0.02
+    assert now["answers"] == then["answers"]
 
 
 def test_the_commands_read_the_old_home_and_keep_their_columns(release, site, tmp_path):
@@ -119,6 +121,7 @@ def test_the_commands_read_the_old_home_and_keep_their_columns(release, site, tm
         assert now.select(then.columns).schema == then.schema and len(now) == len(then), command
     assert "first.csv" in site.ok("logs").out
     assert "sim-00001" in site.ok("diagnose", "sim-00001").out
+    assert "due" in site.ok("review", "sim-00001").out and "words met" in site.ok("progress", "sim-00001").out
     site.ok("diagnose", "sim-00001", "--out", tmp_path / "page.html")
 
 

@@ -28,7 +28,7 @@ def word_inputs(log_rank):
     def describe(log_rank):
         n, none = len(log_rank), sparse.csr_array((len(log_rank), 8))
         general = np.column_stack([-log_rank, np.full(n, 5.0)])
-        return WordFeatures(log_rank, general, np.zeros((n, 1)), none, none, np.arange(n, dtype=np.int32))
+        return WordFeatures(log_rank, general, np.zeros((n, 1)), none, none)
 
     others = describe(np.log(np.arange(10.0, 2_000, 20)))
     return WordInputs(describe(log_rank), None, np.ones(len(log_rank), dtype=bool), others, np.full(len(others), 20.0))

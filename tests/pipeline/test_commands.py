@@ -56,10 +56,20 @@ def test_the_command_line_gives_the_same_answers_as_python(trained, learner, new
         ("recommend", learner, "--count", 3): vpdm.recommend(learner, count=3),
         ("coverage", learner, "--text", text): vpdm.coverage(text, learner),
         ("next", "--responses", newcomer): vpdm.next(answers),
+        ("review", learner, "--at", "2024-01-09", "--retention", 0.8): vpdm.review(learner, None, "2024-01-09", 0.8),
     }
     for arguments, expected in requests.items():
         assert json.loads(trained.ok(*arguments, "--json").out) == expected
         assert "From lexical_irt, version 1" in trained.ok(*arguments).out
+
+
+def test_progress_and_everyones_reviews_are_tables(trained, learner, tmp_path):
+    vpdm, out = load(trained.root), tmp_path / "out.parquet"
+    trained.ok("progress", learner, "--out", out)
+    assert pl.read_parquet(out).equals(vpdm.progress(learner))
+    trained.ok("export", "reviews", "--count", 2, "--out", out)
+    assert pl.read_parquet(out).equals(vpdm.reviews(count=2))
+    assert "90% interval" in trained.ok("progress", learner).out
 
 
 def test_candidates_come_from_a_file(trained, learner, tmp_path):

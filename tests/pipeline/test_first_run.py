@@ -18,6 +18,13 @@ def test_every_model_is_on_the_leaderboard_and_beats_the_baseline(trained, tmp_p
     assert all(name in trained.first_run.out for name in auc)
 
 
+def test_lexical_irt_is_also_scored_as_answers_arrive(trained):
+    figures = trained.mlflow_run("lexical_irt").data.metrics
+    assert figures["online_log_loss"] < figures["log_loss"] and "online_auc" not in trained.last("irt").facts
+    assert f"{figures['online_auc']:.4f}" in trained.first_run.out
+    assert "lexical_irt as answers arrive" in (trained.home.reports / "index.html").read_text(encoding="utf-8")
+
+
 def test_the_champion_is_the_best_contender_on_validation(trained):
     losses = {name: trained.last(name).facts["validation_log_loss"] for name in MODELS if MODELS[name].contender}
     assert trained.registry.champion().model == min(losses, key=losses.get)
@@ -47,9 +54,9 @@ def test_the_graph_is_described_and_its_lineage_is_true(trained):
 @pytest.mark.parametrize(
     ("lines", "waiting"),
     [
-        ([], set(MODELS) - {"vocab_size", "lexical_irt"}),
+        ([], set(MODELS) - {"vocab_size"}),
         (['device = "cpu"', "[training.ncd]", 'device = "auto"'], {"ncd"}),
-        (['models = ["irt", "lexical_irt"]'], {"irt"}),
+        (['models = ["irt", "vocab_size"]'], {"irt"}),
         (["[cluster]", "gpus = 0"], set()),
     ],
 )

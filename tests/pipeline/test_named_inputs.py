@@ -53,6 +53,16 @@ def test_an_experts_q_matrix_on_a_wide_table(empty_site, real_data):
 
 
 @pytest.mark.slow
+def test_size_words_as_a_spreadsheet_saves_them(site, cohort):
+    lines = ["Word", *(word.upper() for word in cohort.words[:50]), "", cohort.words[0]]
+    (site.root / "list.csv").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    site.configure('size_words = "list.csv"', 'vectors = "words.vec"', 'models = ["lexical_irt"]')
+    site.ok("run")
+    [diagnosis] = json.loads(site.ok("diagnose", "sim-00001", "--json", "--model", "lexical_irt").out)
+    assert [diagnosis["vocabulary_size"][key] for key in ("ceiling", "unit", "supported")] == [50, "listed words", True]
+
+
+@pytest.mark.slow
 def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
     held_out = cohort.log().sort("timestamp")[-2000:]
     held_out.with_columns(correct=1 - pl.col("correct")).write_csv(site.home.logs / "test.csv")

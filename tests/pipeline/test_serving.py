@@ -19,6 +19,7 @@ import pytest
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from vpdm_pipeline import load
+from vpdm_pipeline.diagnosis.over_time import with_text_times
 from vpdm_pipeline.registry.tracking import tracking_uri
 
 
@@ -83,6 +84,12 @@ def test_each_request_equals_pythons(post, trained, cohort, answers):
         ("coverage", {"learner": learner, "text": text}, [vpdm.coverage(text, learner)]),
         ("next", {"answers": answers, "candidates": ["cat", "sloth"]}, [vpdm.next(answers, ["cat", "sloth"])]),
         ("next", {"answers": []}, [vpdm.next()]),
+        (
+            "review",
+            {"learner": learner, "at": "2024-02-01", "count": 2},
+            vpdm.review(learner, at="2024-02-01", count=2),
+        ),
+        ("progress", {"learner": learner}, with_text_times(vpdm.progress(learner)).to_dicts()),
     ]
     for task, request, expected in cases:
         assert post(task, [request]) == (200, [{"learner": request.get("learner")} | row for row in expected])

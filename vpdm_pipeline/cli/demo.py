@@ -39,7 +39,7 @@ def run_demo(home: Home) -> int:
     return status
 
 
-def write_simulation(out: Path, truth: Path | None, language: str, size: dict[str, int]) -> None:
+def write_simulation(out: Path, truth: Path | None, language: str, size: dict[str, Any]) -> None:
     from ..simulation.cohort import simulate
 
     truth = truth or out.with_name(f"{out.name.partition('.')[0]}.truth.csv")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from .. import messages
 from ..errors import VpdmError
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ OutOption = Annotated[Path | None, Option("--out", help="A .parquet, .jsonl, .cs
 LearnerArgument = Annotated[str | None, Argument(help="A learner's id. Leave it out for a new learner.")]
 ResponsesOption = Annotated[Path | None, Option("--responses", help="A log of answers that the model has not seen.")]
 CandidatesOption = Annotated[Path | None, Option("--candidates", help="A file of words to choose among, one a line.")]
+AtOption = Annotated[str | None, Option("--at", help="The time to answer for, such as 2024-05-31T09:30Z.")]
+RetentionOption = Annotated[float, Option(help="A word is due when its chance falls to this.")]
+CountOption = Annotated[int | None, Option(min=1, help="The most words for a learner. By default, all.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -38,6 +42,7 @@ class Table(StrEnum):
     sizes = "sizes"
     words = "words"
     items = "items"
+    reviews = "reviews"
 
 
 def _home(given: Path | None) -> "Home":
@@ -125,11 +130,19 @@ def predict(
 
 
 @app.command()
-def export(table: Table, home: HomeOption = None, model: ModelOption = None, out: OutOption = None) -> None:
-    """Write the leaderboard, proficiencies, vocabulary sizes, words or items."""
+def export(
+    table: Table,
+    home: HomeOption = None,
+    model: ModelOption = None,
+    out: OutOption = None,
+    at: AtOption = None,
+    retention: RetentionOption = 0.9,
+    count: CountOption = None,
+) -> None:
+    """Write a table of the last run. --at, --retention and --count are for reviews."""
     from .tables import export_table
 
-    export_table(_home(home), table.value, model, out)
+    export_table(_home(home), table.value, model, out, at, retention, count)
 
 
 @app.command()
@@ -140,11 +153,12 @@ def diagnose(
     out: Annotated[Path | None, Option(help="One learner's page as .html, or a table of all.")] = None,
     home: HomeOption = None,
     model: ModelOption = None,
+    at: AtOption = None,
 ) -> None:
     """Give vocabulary size, skills and weakest words: of one learner, of those in --responses, or of all."""
     from .asking import Asker
 
-    Asker(_home(home), model, responses, as_json, out).diagnose(learner)
+    Asker(_home(home), model, responses, as_json, out, at).diagnose(learner)
 
 
 @app.command()
@@ -157,11 +171,12 @@ def recommend(
     out: OutOption = None,
     home: HomeOption = None,
     model: ModelOption = None,
+    at: AtOption = None,
 ) -> None:
     """List the words most worth studying now, each with its reason."""
     from .asking import Asker
 
-    Asker(_home(home), model, responses, as_json, out).recommend(learner, count, candidates)
+    Asker(_home(home), model, responses, as_json, out, at).recommend(learner, count, candidates)
 
 
 @app.command()
@@ -173,12 +188,13 @@ def coverage(
     as_json: JsonOption = False,
     home: HomeOption = None,
     model: ModelOption = None,
+    at: AtOption = None,
 ) -> None:
     """Say how much of a text a learner can read, and what to learn to read it."""
     from .asking import Asker, text_to_read
 
     passage = text_to_read(text, file)
-    Asker(_home(home), model, responses, as_json).coverage(learner, passage)
+    Asker(_home(home), model, responses, as_json, at=at).coverage(learner, passage)
 
 
 @app.command("next")
@@ -194,6 +210,39 @@ def next_question(
     from .asking import Asker
 
     Asker(_home(home), model, responses, as_json).next(learner, candidates)
+
+
+@app.command()
+def review(
+    learner: LearnerArgument = None,
+    responses: ResponsesOption = None,
+    at: AtOption = None,
+    retention: RetentionOption = 0.9,
+    count: CountOption = None,
+    as_json: JsonOption = False,
+    out: OutOption = None,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """List the words that a learner has met, most urgent first, with when each is due."""
+    from .asking import Asker
+
+    Asker(_home(home), model, responses, as_json, out, at).review(learner, retention, count)
+
+
+@app.command()
+def progress(
+    learner: LearnerArgument = None,
+    responses: ResponsesOption = None,
+    as_json: JsonOption = False,
+    out: OutOption = None,
+    home: HomeOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Show a learner's vocabulary size, words and skills over time."""
+    from .asking import Asker
+
+    Asker(_home(home), model, responses, as_json, out).progress(learner)
 
 
 @app.command()
@@ -218,14 +267,23 @@ def simulate(
     answers: Annotated[int | None, Option(min=1, help="In all. By default, 200 a learner.")] = None,
     days: Annotated[int, Option(min=1)] = 30,
     seed: Annotated[int, Option(min=0)] = 0,
+    growth: Annotated[
+        list[float] | None, Option(help="The factor by which vocabularies change. Repeat it for groups.")
+    ] = None,
     truth: Annotated[Path | None, Option(help="The true sizes and skills. By default, beside the log.")] = None,
     home: HomeOption = None,
 ) -> None:
     """Write a simulated log of any size, with its ground truth."""
     from .demo import write_simulation
 
-    size = {"learners": learners, "words": words, "answers": answers or 200 * learners, "days": days, "seed": seed}
-    write_simulation(out, truth, _home(home).settings().language, size)
+    size: dict[str, object] = {
+        "learners": learners,
+        "words": words,
+        "answers": answers or 200 * learners,
+        "days": days,
+        "seed": seed,
+    }
+    write_simulation(out, truth, _home(home).settings().language, size | {"growth": growth or 1})
 
 
 @app.command()
@@ -252,10 +310,9 @@ def logs(
 
 def main() -> None:
     gc.set_threshold(50_000)  # the default collects all through the import of Dagster, MLflow and torch
-    progress = logging.getLogger("vpdm")
-    progress.addHandler(logging.StreamHandler())
-    progress.setLevel(logging.INFO)
-    progress.propagate = False
+    messages.progress.addHandler(logging.StreamHandler())
+    messages.progress.setLevel(logging.INFO)
+    messages.progress.propagate = False
     try:
         app()
     except VpdmError as error:

@@ -14,6 +14,7 @@ from ..pipeline.disk import translate_disk_full
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox
 from ..pipeline.store import Store, Stored
+from ..reports.pages import number
 
 if TYPE_CHECKING:
     from vpdm_assets.launch import Outcome
@@ -71,6 +72,9 @@ def _summary(home: Home, results: Mapping[str, Stored[Any]]) -> str:
     ]
     headers = ["model", "AUC", "95% interval", "log loss", "ACC", "MAE", "RMSE", ""]
     lines = ["", tabulate(rows, headers, floatfmt=".4f", missingval="-"), ""]
+    for row in board.drop_nulls("online_log_loss").iter_rows(named=True):
+        auc, loss = number(row["online_auc"], ".4f"), row["online_log_loss"]
+        lines += [f"{row['model']} as answers arrive: AUC {auc}, log loss {loss:.4f}", ""]
     others = {asset: stored.state for asset, stored in results.items() if asset not in (*MODELS, "run_status")}
     for state in ("built", "reused"):
         if assets := [asset for asset in others if others[asset] == state]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..errors import VpdmError
 from ..pipeline.home import Home
 from ..pipeline.store import Store
 from .output import check_destination, write_table
@@ -23,8 +24,12 @@ def predict_file(home: Home, queries: Path, model: str | None, out: Path | None)
     write_table(load(home.root, model).predict(rows), out)
 
 
-def export_table(home: Home, table: str, model: str | None, out: Path | None) -> None:
+def export_table(
+    home: Home, table: str, model: str | None, out: Path | None, at: str | None, retention: float, count: int | None
+) -> None:
     check_destination(out)
+    if table != "reviews" and (at or count):
+        raise VpdmError(f"--at and --count are for `reviews`, and not for `{table}`.")
     if table == "leaderboard":
         write_table(pl.read_parquet(Store(home).require("leaderboard").folder / "leaderboard.parquet", glob=False), out)
         return
@@ -36,6 +41,7 @@ def export_table(home: Home, table: str, model: str | None, out: Path | None) ->
     tables = {
         "proficiency": lambda: proficiency_table(vpdm.predictor),
         "items": lambda: item_table(vpdm.predictor),
+        "reviews": lambda: vpdm.reviews(at, retention, count),
         "sizes": vpdm.sizes,
         "words": vpdm.words,
     }

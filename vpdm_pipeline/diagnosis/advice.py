@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from ..models.lexical_irt.history import DAY
+from ..models.lexical_irt.knowledge import recognition
 from .group import Group
 from .replies import Advice, WeakWord
 
 WEAKEST_WORDS = 10
 KNOWN = 0.9  # a word this likely to be known is recommended only when no other is left
 COMMON_RANK = 3_000
-DAY = 86_400
 
 
 def weakest_words(group: Group) -> list[list[WeakWord]]:
@@ -18,7 +19,7 @@ def weakest_words(group: Group) -> list[list[WeakWord]]:
         pairs, pair = np.unique(history.learner << 32 | history.word, return_inverse=True)
         learner, word = np.divmod(pairs, 2**32)
         answers, correct = np.bincount(pair), np.bincount(pair, history.correct).astype(int)
-        chance = group.posterior.recognition(learner + learners.start, word)
+        chance = recognition(group.posterior, learner + learners.start, word, group.now[learner + learners.start])
         order = np.lexsort([chance, correct == answers, learner])
         for i in order[np.arange(len(order)) - np.searchsorted(learner, learner) < WEAKEST_WORDS]:
             entry = WeakWord(
@@ -40,10 +41,10 @@ def recommend(group: Group, words: np.ndarray, count: int) -> list[Advice]:
     posterior, history = group.posterior, group.posterior.learners.history
     chance, rank = group.recognition(words), np.exp(posterior.items.words.log_rank[words])
     worth = (1 - chance) / np.sqrt(rank + 500)
-    now, advice = int(posterior.now()[0]), list[Advice]()
+    now, advice = int(group.now[0]), list[Advice]()
     for i in np.lexsort([-worth, chance >= KNOWN])[:count]:
         met = history.word == words[i]
-        days = (now - int(history.time[met].max())) // DAY if met.any() else 0
+        days = (now - int(history.time[met].max())) // DAY if met.any() and posterior.clock.timed else 0
         reason = _reason(chance[i], rank[i] <= COMMON_RANK, history.correct[met], days)
         advice.append({"word": group.words[words[i]], "chance": round(float(chance[i]), 4), "reason": reason})
     return advice

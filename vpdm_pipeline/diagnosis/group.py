@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import polars as pl
 
 from ..dataset.encoding import extra_columns, seconds
 from ..errors import RequestError
-from ..fitting.diagnoser import in_known_formats, posterior_of, ranks_of
+from ..fitting.diagnoser import in_known_formats, posterior_of, size_unit
 from ..fitting.fitted import Fitted
 from ..logs.cells import DEFAULT_FORMAT
+from ..models.lexical_irt.knowledge import Knowledge, knowledge, recognition
 from ..models.lexical_irt.posterior import Posterior
 from ..models.protocol import Rows
 from .replies import VocabularySize
@@ -38,9 +40,17 @@ class Group:
     asked: np.ndarray  # the ids of the further words that the request is about
     posterior: Posterior
     unknown_formats: list[str]
+    at: np.ndarray | None  # each learner's tick, where the request names a time
 
     @classmethod
-    def of(cls, diagnoser: Fitted, learners: list[str], answers: pl.DataFrame, words: Sequence[str] = ()) -> Self:
+    def of(
+        cls,
+        diagnoser: Fitted,
+        learners: list[str],
+        answers: pl.DataFrame,
+        words: Sequence[str] = (),
+        at: int | None = None,
+    ) -> Self:
         answers = attributed(answers, learners)
         ids = diagnoser.ids(pl.Series("learner", learners, pl.String))[0]
         word, new_words = diagnoser.ids(pl.Series("word", [*answers["word"], *words], pl.String))
@@ -48,18 +58,16 @@ class Group:
         if new_words and diagnoser.lexicon:
             posterior = posterior.with_words(diagnoser.lexicon.describe(new_words))
         format_, new_formats = diagnoser.ids(answers["format"])
-        if len(answers):
-            learner = answers["learner"].cast(pl.Enum(learners)).to_physical().to_numpy().astype(np.int32)
-            time = answers.select(seconds()).to_series().to_numpy()
-            rows = Rows(
-                learner,
-                word[: len(answers)],
-                format_,
-                answers["correct"].to_numpy(),
-                time,
-                extra=extra_columns(answers),
-            )
+        learner = answers["learner"].cast(pl.Enum(learners)).to_physical().to_numpy().astype(np.int32)
+        time, correct = answers.select(seconds()).to_series().to_numpy(), answers["correct"].to_numpy()
+        rows, ticks = Rows(learner, word[: len(answers)], format_, correct, time, extra=extra_columns(answers)), None
+        if at is not None:  # an answer without a time comes before any time
+            tick = int(posterior.clock.ticks(np.array(at), np.zeros(())))
+            posterior, rows = posterior.until(tick), rows[time <= at]
+        if len(rows):
             posterior = posterior.after(in_known_formats(diagnoser, rows))
+        if at is not None:
+            ticks = np.maximum(posterior.learners.history.latest(0), tick)
         return cls(
             diagnoser,
             learners,
@@ -68,10 +76,20 @@ class Group:
             word[len(answers) :].astype(np.int64),
             posterior,
             [name for name in new_formats if name != DEFAULT_FORMAT],
+            ticks,
         )
 
+    @cached_property
+    def now(self) -> np.ndarray:
+        """The tick that advice is for: `at`, or else the end of the training data or of later answers."""
+        return self.posterior.now()[:-1] - 1 if self.at is None else self.at
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return knowledge(self.posterior, self.at)
+
     def sizes(self) -> list[VocabularySize]:
-        size, unit = self.posterior.sizes(), ranks_of(self.diagnoser).unit
+        size, unit = self.knowledge.size, size_unit(self.diagnoser)
         columns = [np.rint(values).astype(int).tolist() for values in (size.estimate, size.low, size.high)]
         ceiling = self.posterior.scale.ceiling
         return [
@@ -81,4 +99,6 @@ class Group:
 
     def recognition(self, words: np.ndarray) -> np.ndarray:
         """The first learner's chance of recognising each word."""
-        return self.posterior.recognition(np.zeros(len(words), dtype=np.int64), words)
+        return recognition(
+            self.posterior, np.zeros(len(words), dtype=np.int64), words, np.full(len(words), self.now[0])
+        )

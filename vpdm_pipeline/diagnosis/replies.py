@@ -28,9 +28,15 @@ class WeakWord(WordChance):
     correct: int
 
 
+class WordsMet(TypedDict):
+    count: int
+    known: int
+
+
 class Diagnosis(Source):
     learner: str | None
     vocabulary_size: VocabularySize
+    words_met: WordsMet
     skills: dict[str, float]
     weakest_words: list[WeakWord]
     known: bool
@@ -44,6 +50,12 @@ class Advice(WordChance):
 
 class Recommendation(Advice, Source):
     pass
+
+
+class Review(WordChance, Source):
+    due: str | None
+    due_supported: bool
+    last_met: str | None
 
 
 class UnknownWord(WordChance):

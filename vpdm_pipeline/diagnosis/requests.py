@@ -34,6 +34,31 @@ def read_answers(answers: Table | None) -> pl.DataFrame:
     return log if "timestamp" in log else log.with_columns(timestamp=pl.lit(None, SCHEMA["timestamp"]))
 
 
+def is_replay(queries: Table, answers: pl.DataFrame) -> bool:
+    """Whether the queries are the answers themselves, outcomes and all."""
+    if len(queries) != len(answers):
+        return False
+    try:
+        return read_answers(queries).equals(answers)
+    except RequestError:
+        return False
+
+
+def read_time(at: Any) -> int | None:
+    """In Unix seconds."""
+    time: int | None = None if at is None else _times("at", _series("at", [at])).dt.epoch("s")[0]
+    return time
+
+
+def read_retention(retention: Any) -> float:
+    try:
+        if 0 < (share := float(_as_text("retention", retention) or "")) < 1:
+            return share
+    except ValueError:
+        pass
+    raise RequestError(f"`retention` is {_shown(retention)}. It must lie between 0 and 1, such as 0.9.")
+
+
 def read_candidates(candidates: Any) -> pl.DataFrame:
     """Words, or items with `word` and `format`."""
     if isinstance(candidates, str | Mapping):
@@ -83,7 +108,7 @@ def _parse(label: str, column: Column, cells: pl.Series) -> pl.Series:
     """As in a file. A program's values have been through no spreadsheet, so some that a file may not hold are taken."""
     if column is TIMESTAMP:
         return _times(label, cells)
-    text = _text(label, cells)
+    text = cells if cells.dtype == pl.Duration and column in OPTIONAL else _text(label, cells)
     values = column.parse(text).cast(column.dtype)
     if values.null_count() == text.null_count() or column is FORMAT:
         return values
@@ -130,6 +155,8 @@ def _series(label: str, values: list[Any]) -> pl.Series:
 
 
 def _as_text(label: str, value: Any) -> str | None:
+    if isinstance(value, timedelta):
+        return str(value.total_seconds())
     if isinstance(value, date | np.datetime64):
         return None if value != value else str(value)
     value = value.item() if isinstance(value, np.generic) else value

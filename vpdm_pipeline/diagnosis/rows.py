@@ -8,17 +8,20 @@ import pandas as pd
 
 from ..errors import RequestError
 from ..logs.schema import OPTIONAL, QUERY_FIELDS
+from .over_time import with_text_times
 
 if TYPE_CHECKING:
     from .service import Vpdm
 
 ANSWER_FIELDS = ("word", "format", "timestamp", "correct", *(column.name for column in OPTIONAL))
-FIELDS = ("learner", *ANSWER_FIELDS, "answers", "candidates", "count", "text")
+FIELDS = ("learner", *ANSWER_FIELDS, "answers", "candidates", "count", "text", "at", "retention")
 TASK_FIELDS = {
-    "diagnose": ("learner", "answers"),
-    "recommend": ("learner", "answers", "count", "candidates"),
-    "coverage": ("learner", "answers", "text"),
+    "diagnose": ("learner", "answers", "at"),
+    "recommend": ("learner", "answers", "count", "candidates", "at"),
+    "coverage": ("learner", "answers", "text", "at"),
     "next": ("learner", "answers", "candidates"),
+    "review": ("learner", "answers", "at", "retention", "count"),
+    "progress": ("learner", "answers"),
 }
 
 
@@ -34,9 +37,10 @@ def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
         arguments = {field: request[field] for field in TASK_FIELDS[task] if field in request}
         if task == "coverage" and "text" not in arguments:
             raise RequestError("`text` is missing: coverage needs the text to be read.")
-        if task == "diagnose" and not arguments:
+        if task == "diagnose" and not arguments.keys() - {"at"}:
             raise RequestError("`learner` is missing: diagnose needs a learner, `answers`, or both.")
         reply = getattr(vpdm, task)(**arguments)
+        reply = with_text_times(reply).to_dicts() if task == "progress" else reply
         replies += [
             {"learner": request.get("learner"), **row} for row in (reply if isinstance(reply, list) else [reply])
         ]

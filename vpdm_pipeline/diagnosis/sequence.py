@@ -8,37 +8,31 @@ import polars as pl
 
 from ..fitting.diagnoser import in_known_formats, posterior_of
 from ..fitting.fitted import Fitted
-from ..models.lexical_irt.history import ranges, runs
 from ..models.lexical_irt.model import LexicalIrt
 from ..models.protocol import NO_TIME
 
 
-def probability_after(diagnoser: Fitted, queries: pl.DataFrame, answers: pl.DataFrame) -> np.ndarray:
-    """An answer without a time comes before every query, and a query without one after every answer."""
+def probability_after(diagnoser: Fitted, queries: pl.DataFrame, answers: pl.DataFrame, is_replay: bool) -> np.ndarray:
+    """In a replay the queries are the answers, and those without a time come in the order of the rows.
+
+    Otherwise an answer without a time comes before every query, and a query without one after every answer.
+    """
     rows = diagnoser.encode(pl.concat([answers, queries.with_columns(correct=pl.lit(0, pl.Int8))], how="diagonal"))
     assert rows.time is not None
-    posterior = posterior_of(diagnoser).knowing(rows)
-    given, asked = in_known_formats(diagnoser, rows[: len(answers)]), rows[len(answers) :]
+    learners, learner = np.unique(rows.learner, return_inverse=True)
+    posterior, rows = posterior_of(diagnoser).knowing(rows).of(learners), replace(rows, learner=learner)
+    untimed, asked = rows[: len(answers)].time == NO_TIME, rows[len(answers) :]
+    given = posterior.dated(in_known_formats(diagnoser, rows[: len(answers)]))
+    assert given.time is not None and asked.time is not None
+    earliest = np.full(len(learners), NO_TIME)
+    np.maximum.at(earliest, given.learner[untimed], given.time[untimed] + 1)
+    time = (
+        given.time
+        if is_replay
+        else np.where(asked.time == NO_TIME, NO_TIME, np.maximum(asked.time, earliest[asked.learner]))
+    )
 
-    time = rows.time.copy()
-    time[len(answers) :][time[len(answers) :] == NO_TIME] = np.iinfo(np.int64).max
-    moment = rows.learner.astype(np.int64) << 32 | np.unique(time, return_inverse=True)[1]
-    order = np.argsort(moment[: len(answers)], kind="stable")
-    last = np.searchsorted(moment[order], moment[len(answers) :])
-    # Queries of one learner that follow the same answers share one posterior.
-    stages, stage = np.unique(asked.learner.astype(np.int64) << 32 | last, return_inverse=True)
-    learner, last = np.divmod(stages, 2**32)
-    first = np.searchsorted(moment[order], learner << 32)
-    by_stage = np.argsort(stage, kind="stable")
-    edges = np.r_[0, np.bincount(stage).cumsum()]
-
-    chance, model = np.empty(len(queries), dtype=np.float32), copy(diagnoser.model)
+    model = copy(diagnoser.model)
     assert isinstance(model, LexicalIrt)
-    for run in runs(1 + last - first + posterior.learners.history.sizes(learner)):
-        sizes = (last - first)[run]
-        earlier = replace(given[order[ranges(first[run], sizes)]], learner=np.repeat(np.arange(len(sizes)), sizes))
-        model.posterior = posterior.of(learner[run]).after(earlier)
-        places = by_stage[edges[run.start] : edges[run.stop]]
-        staged = replace(asked[places], learner=stage[places] - run.start)
-        chance[places] = replace(diagnoser, model=model).probability(staged)
-    return chance
+    model.posterior = posterior.replaying(given)
+    return replace(diagnoser, model=model).probability(replace(asked, time=time))

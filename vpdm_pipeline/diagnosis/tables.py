@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.diagnoser import posterior_of, ranks_of, size_unit
 from ..fitting.fitted import Fitted
+from ..models.lexical_irt.knowledge import knowledge
 from ..models.protocol import Rows
 from ..models.vocab_size import VocabSize
 from .group import Group
@@ -17,11 +18,11 @@ def size_table(fitted: Fitted) -> pl.DataFrame:
     if isinstance(fitted.model, VocabSize):
         sizes = fitted.model.sizes()
     else:
-        size = posterior_of(fitted).sizes()
+        size = knowledge(posterior_of(fitted)).size
         sizes, further = (size.estimate, size.low, size.high), {"supported": size.supported}
     columns = dict(zip(("vocabulary_size", "low", "high"), np.rint(sizes).astype(np.int64), strict=True))
     table = pl.DataFrame({"learner": fitted.learners, **columns})
-    return table.with_columns(unit=pl.lit(ranks_of(fitted).unit), **further, model=pl.lit(fitted.name))
+    return table.with_columns(unit=pl.lit(size_unit(fitted)), **further, model=pl.lit(fitted.name))
 
 
 def word_table(fitted: Fitted) -> pl.DataFrame:

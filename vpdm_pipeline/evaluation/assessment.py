@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 
 from ..dataset.split import Dataset, Part
-from ..models.protocol import Rows
+from ..models.protocol import NO_TIME, Rows
 from ..storage import read_arrays, write_arrays
-from .metrics import RESAMPLED, auc, log_loss, score
+from .metrics import RESAMPLED, auc, log_loss, point_metrics, score
 
 if TYPE_CHECKING:
     from ..fitting.fitted import Fitted
 
 BASELINE = "item_mean"
+ONLINE = ("auc", "log_loss", "calibration_error")
+MOST_REPLAYED = 500_000  # test rows; of more, whole learners are sampled
 _BASELINE_PRIOR_ROWS = 5
 
 
@@ -49,6 +51,7 @@ def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
         raise FloatingPointError(f"{fitted.name} diverged. Lower `learning_rate` under [training].")
     scores = score((dataset.held_out.rows if dataset.held_out else rows).learner, rows.correct, chance)
     figures = scores.figures | {"validation_log_loss": log_loss(validation.correct, fitted.probability(validation))}
+    figures |= as_answers_arrive(fitted, dataset, rows)
     familiar = (rows.learner < len(fitted.learners)) & (rows.format < len(fitted.format_shares))
     if familiar.any():
         rows = rows[familiar]
@@ -56,6 +59,19 @@ def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
         if (mastery := fitted.model.mastery(rows)) is not None:
             figures["doa"] = degree_of_agreement(rows, mastery)
     return Assessment(figures, scores.resamples, chance)
+
+
+def as_answers_arrive(fitted: "Fitted", dataset: Dataset, test: Rows) -> dict[str, float]:
+    """Each test answer is predicted from all that came before it, validation and test answers included."""
+    if dataset.rows.time is None or test.time is None:
+        return {}
+    validation, step = dataset.only(Part.VALIDATION), len(test) // MOST_REPLAYED + 1
+    test = test[(test.learner % step == 0) & (test.format < len(fitted.format_shares)) & (test.time != NO_TIME)]
+    validation = validation[(validation.learner % step == 0) & (validation.time != NO_TIME)]
+    if not len(test) or (chance := fitted.model.replay(test.followed_by(validation))) is None:
+        return {}
+    found = point_metrics(test.correct, chance[: len(test)])
+    return {f"online_{name}": found[name] for name in ONLINE}
 
 
 def reliance(fitted: "Fitted", rows: Rows, chance: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ..models.catalog import MODELS
-from .assessment import Assessment
+from .assessment import ONLINE, Assessment
 from .metrics import RESAMPLED, interval
 
 FIGURES = (
@@ -15,6 +15,7 @@ FIGURES = (
     "reliance",
     "validation_log_loss",
     *(f"{name}_{end}" for name in RESAMPLED for end in ("low", "high")),
+    *(f"online_{name}" for name in ONLINE),
 )
 
 

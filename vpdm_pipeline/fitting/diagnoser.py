@@ -25,6 +25,11 @@ def ranks_of(fitted: Fitted) -> "Ranks":
     return fitted.lexicon.ranks
 
 
+def size_unit(fitted: Fitted) -> str:
+    counts_own_list = isinstance(fitted.model, LexicalIrt) and fitted.model.posterior.scale.closed
+    return "listed words" if counts_own_list else ranks_of(fitted).unit
+
+
 def in_known_formats(diagnoser: Fitted, answers: Rows) -> Rows:
     """An answer in no format, or in one that the model never saw, counts as one in the recognition format."""
     known = answers.format < len(diagnoser.vocabulary.formats)

@@ -27,6 +27,7 @@ class Ingredients:
     subwords: "Subwords | None" = None
     vectors: np.ndarray | None = None
     size_ceiling: int = 20_000
+    size_words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def evaluation_fit(
         from ..lexicon.features import Lexicon
 
         lexicon = Lexicon(ingredients.ranks, ingredients.subwords)
-        words = lexicon.inputs(vocabulary.words, ingredients.vectors, ingredients.size_ceiling)
+        words = lexicon.inputs(vocabulary.words, ingredients.vectors, ingredients.size_ceiling, ingredients.size_words)
     inputs = Inputs(len(dataset.learners), len(vocabulary.words), len(vocabulary.formats), ingredients.q, words)
     model = build(name, options)
     curve = model.fit(inputs, dataset.only(Part.TRAIN), dataset.only(Part.VALIDATION), monitor)

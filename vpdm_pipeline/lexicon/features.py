@@ -19,7 +19,6 @@ HASH_COLUMNS = 2**16
 NGRAM_LENGTHS = (1, 2, 3, 4, 5)
 
 LIST_SAMPLE = 2_500
-SHORTEST_STEM = 4
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,12 @@ class Lexicon:
             counts=counts,
             ngrams=_hashed(map(_ngrams, words)),
             subwords=_hashed(pieces),
-            family=np.array([_hash(_stem(*pair)) >> 1 for pair in zip(headwords, pieces, strict=True)], dtype=np.int32),
         )
 
-    def inputs(self, words: Sequence[str], vectors: np.ndarray | None, ceiling: int) -> WordInputs:
-        listed = list(dict.fromkeys(map(fold, [*self.ranks.headwords, *self.ranks.beyond][:ceiling])))
+    def inputs(
+        self, words: Sequence[str], vectors: np.ndarray | None, ceiling: int, size_words: Sequence[str] = ()
+    ) -> WordInputs:
+        listed = list(dict.fromkeys(map(fold, size_words or [*self.ranks.headwords, *self.ranks.beyond][:ceiling])))
         spelt = {fold(word): word for word in words}
         in_list = {spelt[word] for word in listed if word in spelt}
         others = [word for word in listed if word not in spelt]
@@ -66,6 +66,7 @@ class Lexicon:
             others=self.describe([others[middle] for middle in (edges[:-1] + edges[1:]) // 2]),
             others_weight=np.diff(edges).astype(np.float64),
             ranks_from_wordfreq=self.ranks.sources == [STAND_IN],
+            closed=bool(size_words),
         )
 
     def save(self, folder: Path) -> None:
@@ -82,12 +83,6 @@ class Lexicon:
 def _ngrams(word: str) -> list[str]:
     marked = f"<{word}>"
     return [marked[i : i + n] for n in NGRAM_LENGTHS for i in range(len(marked) - n + 1)]
-
-
-def _stem(headword: str, pieces: Iterable[str]) -> str:
-    """The first piece of the best segmentation that is long enough to be a stem, or else the headword."""
-    bare = (piece.strip("…") for piece in pieces)
-    return next((piece for piece in bare if len(piece) >= SHORTEST_STEM and piece in headword), headword)
 
 
 def _hash(text: str) -> int:

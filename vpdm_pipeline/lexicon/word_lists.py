@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.cells import canonical_word
+from ..logs.cells import canonical_word, parse_words
 from ..logs.formats.workbook import read_sheets
 from ..logs.source import Source, naming
 from ..logs.tables import read_cells, read_text
@@ -235,3 +235,12 @@ def _canonical(words: list[str]) -> list[str]:
 
 def _name(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.casefold())
+
+
+def read_words(path: Path) -> tuple[str, ...]:
+    """A file of words, one a line, perhaps under the header `word`. They are spelt as the logs' words are."""
+    cells = read_cells(path)
+    words = parse_words(cells["column_1"]).drop_nulls().to_list() if cells.width > 1 else []
+    if not (words := words[words[:1] == ["word"] :]):
+        raise VpdmError(f"{path} has no words. Put one on each line.")
+    return tuple(dict.fromkeys(words))

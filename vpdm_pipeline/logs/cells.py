@@ -69,6 +69,18 @@ def parse_formats(values: pl.Series) -> pl.Series:
     return _on_distinct(values, lambda cell: _bare(cell).replace("", DEFAULT_FORMAT)).fill_null(DEFAULT_FORMAT)
 
 
+def parse_names(values: pl.Series) -> pl.Series:
+    return _on_distinct(values, lambda cell: _sound(_bare(cell)))
+
+
+def parse_durations(values: pl.Series) -> pl.Series:
+    """Numbers in any one unit, or seconds where the type says what the unit is."""
+    if values.dtype == pl.Duration:
+        return (values.dt.total_microseconds() / 1e6).cast(pl.Float32)
+    numbers = as_text(values).str.strip_chars().str.replace(",", ".").cast(pl.Float32, strict=False)
+    return numbers.set(~(numbers.is_finite() & (numbers >= 0)).fill_null(False), None)
+
+
 def _on_distinct(values: pl.Series, rule: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
     """A log has millions of rows and few distinct values, most of them already as they should be."""
     values = as_text(values)

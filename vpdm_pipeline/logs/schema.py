@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .cells import parse_formats, parse_learners, parse_outcomes, parse_words
+from .cells import parse_durations, parse_formats, parse_learners, parse_names, parse_outcomes, parse_words
 from .times import TIME, parse_times
 
 
@@ -79,7 +79,17 @@ TIMESTAMP = Column(
 # Every canonical log has these.
 CORE = (LEARNER, WORD, FORMAT, CORRECT, TIMESTAMP)
 # A canonical log has one of these only where a file had it. A model finds it in `Rows.extra`.
-OPTIONAL: tuple[Column, ...] = ()
+OPTIONAL: tuple[Column, ...] = (
+    Column("question", pl.String(), parse_names, _SPOILT, "question questionid"),
+    Column(
+        "response_time",
+        pl.Float32(),
+        parse_durations,
+        "is not a length of time, such as 2.5 or 2500",
+        "responsetime responsetimems responsems reactiontime rt latency timetaken reviewduration",
+        in_queries=False,
+    ),
+)
 
 COLUMNS = (*CORE, *OPTIONAL)
 QUERY_FIELDS = [column.name for column in COLUMNS if column.in_queries]

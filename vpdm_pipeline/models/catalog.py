@@ -60,8 +60,8 @@ MODELS: dict[str, Entry] = {
     ),
     "lexical_irt": Entry(
         "lexical_irt.model.LexicalIrt",
-        "Hierarchical item response model of vocabulary size, skills, words and practice.",
-        ("seed", "max_epochs"),
+        "Hierarchical item response model of vocabulary size, growth, skills and memory.",
+        ("seed", "device", "max_epochs"),
         "skill_q",
         reads=("frequency_ranks",),
         prefers=("subwords", "word_vectors"),

@@ -47,6 +47,21 @@ class Rows:
             extra={name: values[chosen] for name, values in self.extra.items()},
         )
 
+    def followed_by(self, other: Self) -> Self:
+        """Both have times, and `other` has no new words. A column that one lacks is empty there."""
+        assert self.time is not None and other.time is not None
+
+        def column(rows: Rows, name: str, like: np.ndarray) -> np.ndarray:
+            return rows.extra.get(name, np.full(len(rows), np.nan if like.dtype.kind == "f" else 0, like.dtype))
+
+        names = ("learner", "word", "format", "correct", "time")
+        both: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
+        extra = {
+            name: np.r_[column(self, name, like), column(other, name, like)]
+            for name, like in (self.extra | other.extra).items()
+        }
+        return replace(self, **both, extra=extra)
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -126,6 +141,10 @@ class Model(ABC):
     @abstractmethod
     def restore(self, state: State) -> None:
         """Take up a state, on the CPU, wherever it was trained."""
+
+    def replay(self, rows: Rows) -> np.ndarray | None:
+        """Each answer's chance given those before it, for a model that takes in answers as they arrive."""
+        return None
 
     def predict_swapped(self, rows: Rows, donor: np.ndarray) -> np.ndarray:
         """Predict with each row's proficiencies taken from the learner `donor[row]`."""

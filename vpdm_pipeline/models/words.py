@@ -16,7 +16,6 @@ class WordFeatures:
     counts: np.ndarray  # (words, k): further frequencies and lengths
     ngrams: sparse.csr_array  # hashed character n-grams
     subwords: sparse.csr_array  # hashed pieces; all zero without a subword model
-    family: np.ndarray  # int32 hash of the stem
 
     def __len__(self) -> int:
         return len(self.log_rank)
@@ -39,6 +38,7 @@ class WordInputs:
     others: WordFeatures
     others_weight: np.ndarray
     ranks_from_wordfreq: bool = False
+    closed: bool = False  # whether the list is `size_words`, and not the commonest of the language
 
     @property
     def ceiling(self) -> int:

@@ -15,14 +15,19 @@ FEW_ANSWERS = 30
 
 
 def learner_page(
-    vpdm: Vpdm, learner: str | None, answers: pl.DataFrame | None, irt: Fitted | None, simulated: bool
+    vpdm: Vpdm,
+    learner: str | None,
+    answers: pl.DataFrame | None,
+    irt: Fitted | None,
+    simulated: bool,
+    at: str | None = None,
 ) -> str:
     """`answers` are ones that the model has not seen. `irt` gives the single trait that the skills are set beside."""
     if learner is None and (answers is None or ("learner" in answers and answers["learner"].n_unique() > 1)):
         raise VpdmError("A page is about one learner. Name one, or give one learner's answers with --responses.")
-    (diagnosis,) = vpdm.diagnose(learner, answers)
+    (diagnosis,) = vpdm.diagnose(learner, answers, at)
     assert vpdm.diagnoser is not None
-    cohort, bands = posterior_of(vpdm.diagnoser).proficiencies()[:-1], vpdm.bands(learner, answers)
+    cohort, bands = posterior_of(vpdm.diagnoser).proficiencies()[:-1], vpdm.bands(learner, answers, at)
     skills = [
         {"name": name, **_measure(value, others)}
         for (name, value), others in zip(diagnosis["skills"].items(), cohort.T, strict=True)
@@ -43,7 +48,7 @@ def learner_page(
         skills_chart=draw(skills, trait["standing"] if trait else None),
         bands=bands.to_dicts(),
         bands_chart=charts.bands(bands, size),
-        study=vpdm.recommend(learner, answers, WORDS_TO_STUDY),
+        study=vpdm.recommend(learner, answers, WORDS_TO_STUDY, at=at),
         sources=ranks_of(vpdm.diagnoser).sources,
     )
 

@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 
 from ..diagnosis.tables import word_table
-from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.diagnoser import posterior_of, size_unit
 from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
+from ..models.lexical_irt.knowledge import knowledge
 from ..models.vocab_size import VocabSize
 from . import charts
 from .night import Night
 
 MOST_POINTS = 1_200
-MOST_LEARNERS = 2_000
+MOST_LEARNERS, MOST_ANSWERS = 2_000, 2_000_000
 
 
 def vocabulary_section(night: Night) -> dict[str, Any]:
@@ -48,9 +49,10 @@ def _sizes(fitted: Fitted) -> dict[str, Any]:
     if isinstance(fitted.model, VocabSize):
         (estimate, low, high), supported = (values[learners] for values in fitted.model.sizes()), None
     else:
-        size = posterior_of(fitted).of(learners).sizes()
+        learners = learners[:: posterior_of(fitted).learners.history.sizes(learners).sum() // MOST_ANSWERS + 1]
+        size = knowledge(posterior_of(fitted).of(learners)).size
         estimate, low, high, supported = size.estimate, size.low, size.high, float(size.supported.mean())
-    unit, weight = ranks_of(fitted).unit, len(fitted.learners) / len(learners)
+    unit, weight = size_unit(fitted), len(fitted.learners) / len(learners)
     return {
         "chart": charts.histogram(estimate.round(), f"Vocabulary size, in {unit}", weight),
         "model": fitted.name,

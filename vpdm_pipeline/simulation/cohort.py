@@ -1,7 +1,7 @@
 """A simulated cohort over real words: a log of any size, and the truth behind it."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +28,16 @@ _WORDS, _COURSE, _LEARNERS, _STUDY, _NEWCOMERS = range(5)
 class Cohort:
     """The answers are not kept: each pass draws the same ones again, a group of learners at a time."""
 
-    def __init__(self, learners: int, words: int, answers: int, seed: int, days: int, language: str) -> None:
+    def __init__(
+        self,
+        learners: int,
+        words: int,
+        answers: int,
+        seed: int,
+        days: int,
+        language: str,
+        growth: float | Sequence[float] = 1,
+    ) -> None:
         self._seed, self._days = seed, days
         self._words = Words.draw(language, self._rng(_WORDS))
         if words > len(self._words.lemmas):
@@ -39,6 +48,7 @@ class Cohort:
 
         rng = self._rng(_LEARNERS)
         self._learners = Learners.draw(learners, rng)
+        self._rise = np.resize(np.log(growth), learners)  # in reach, from the first day to the last
         self._ids = learner_ids("sim", learners)
         mean = answers // learners
         least = max(FEWEST_ANSWERS, mean // 4) if mean >= FEWEST_ANSWERS else (mean + 1) // 2
@@ -73,7 +83,11 @@ class Cohort:
         A word that the learner met counts by its state; any other by its chance of being known.
         """
         gains = np.concatenate([part.gain for part in self._sittings()]) if self._gains is None else self._gains
-        return truth_table(self._ids, self._words.expected_sizes(self._learners.reach) + gains, self._learners)
+        return truth_table(self._ids, self.sizes_on(self._days) + gains, self._learners)
+
+    def sizes_on(self, day: float) -> np.ndarray:
+        """How many words each learner is expected to know without the app, this many days after the start."""
+        return self._words.expected_sizes(self._learners.reach + self._rise[:, None] * (day / self._days - 0.5))
 
     def newcomers(self, count: int, seed: int = 0) -> Newcomers:
         """Further learners from the same population, for whom the words are as hard as for the cohort."""
@@ -88,7 +102,14 @@ class Cohort:
         for part, group in enumerate(np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1)):
             rng = self._rng(_STUDY, part)
             answers = simulate_sittings(
-                self._learners, self._words, self._course, group, self._counts[group], self._days, rng
+                self._learners,
+                self._words,
+                self._course,
+                group,
+                self._counts[group],
+                self._rise[group],
+                self._days,
+                rng,
             )
             gains.append(answers.gain)
             yield answers
@@ -114,8 +135,20 @@ class Cohort:
             file.write(frame.write_csv(include_header=part == 0, datetime_format="%Y-%m-%dT%H:%M:%SZ").encode())
 
 
-def simulate(*, learners: int, words: int, answers: int, seed: int = 0, days: int = 90, language: str = "en") -> Cohort:
-    """A cohort that gives `answers` answers in all, over `days` days."""
+def simulate(
+    *,
+    learners: int,
+    words: int,
+    answers: int,
+    seed: int = 0,
+    days: int = 90,
+    language: str = "en",
+    growth: float | Sequence[float] = 1,
+) -> Cohort:
+    """A cohort that gives `answers` answers in all, over `days` days.
+
+    Vocabularies change by about the factor `growth` over that time. Learners take several factors in turn.
+    """
     for name, value in {"learners": learners, "words": words, "days": days}.items():
         if value < 1:
             raise VpdmError(f"`{name}` is {value}. A simulation needs at least 1.")
@@ -123,4 +156,6 @@ def simulate(*, learners: int, words: int, answers: int, seed: int = 0, days: in
         raise VpdmError(f"`answers` is the total, and {answers:,} is less than one for each of {learners:,} learners.")
     if seed < 0:
         raise VpdmError(f"`seed` is {seed}. Use 0 or more.")
-    return Cohort(learners, words, answers, seed, days, language)
+    if not np.size(growth) or not all(0.01 <= factor <= 100 for factor in np.ravel(growth)):
+        raise VpdmError(f"`growth` is {growth}. Use factors from 0.01 to 100, such as 4 or 0.25.")
+    return Cohort(learners, words, answers, seed, days, language, growth)

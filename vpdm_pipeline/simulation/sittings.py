@@ -34,10 +34,14 @@ def simulate_sittings(
     course: np.ndarray,
     group: np.ndarray,
     counts: np.ndarray,
+    rise: np.ndarray,
     days: int,
     rng: np.random.Generator,
 ) -> Sittings:
-    """Have each learner of `group` answer `counts` questions on the words of `course`."""
+    """Have each learner of `group` answer `counts` questions on the words of `course`.
+
+    Their reach moves steadily by `rise`, and is as drawn halfway through.
+    """
     member = np.repeat(np.arange(len(group)), counts)
     first = np.cumsum(counts) - counts
     word = course[_choose_words(member, first, len(course), rng)]
@@ -54,13 +58,14 @@ def simulate_sittings(
     remembered, known_until = _practise(second[rows], starts, repeats, learners.aptitude[group[owner]], rng)
 
     strength = np.empty(len(word), dtype=np.float32)
-    before = np.repeat(prior, repeats)
+    before = np.repeat(prior, repeats) + (rise[member] * (second / (days * DAY) - 0.5))[rows].astype(np.float32)
     strength[rows] = np.where(remembered, np.maximum(before, LEARNT_STRENGTH), before)
     carelessness = rng.lognormal(-0.25, 0.7, sitting[-1] + 1).astype(np.float32)[sitting]
     learner = group[member]
     correct = answer(learners, words, (learner, word, format_), strength, carelessness, rng)
-    known = (prior > 0) | (known_until > days * DAY)
-    return Sittings(learner, word, format_, second, correct, np.bincount(owner, known - chance_known(margin)))
+    risen = (rise[owner] / 2).astype(np.float32)
+    known = (prior + risen > 0) | (known_until > days * DAY)
+    return Sittings(learner, word, format_, second, correct, np.bincount(owner, known - chance_known(margin + risen)))
 
 
 def _choose_words(member: np.ndarray, first: np.ndarray, choices: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .earlier import N_PRACTICE, Earlier, practice
+from .earlier import repeats
 from .history import History
 from .items import Formats
-from .learners import Sittings, discount, newton_step
+from .learners import newton_step
 from .response import Response, Shape
+from .sittings import Sittings
 
-# The rows of an answer's Jacobian: the chance's derivatives in the logit, the shape and practice; then its error.
-LOGIT, FLOOR, SLIP, STEEPNESS, TAIL = range(5)
-PRACTICE, ERROR = slice(5, 5 + N_PRACTICE), 5 + N_PRACTICE
+# The rows of an answer's Jacobian: the chance's derivatives in the logit, the shape and rehearsal; then its error.
+LOGIT, FLOOR, SLIP, STEEPNESS, TAIL, REHEARSAL, ERROR = range(7)
 
 
 @dataclass
@@ -24,7 +24,7 @@ class SharedParameters:
     formats: Formats
     prior: np.ndarray  # the covariance of the traits
     sitting_variance: float
-    repeat_correlation: float
+    daily_variance: float
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Sums:
     by_format: np.ndarray  # (formats, ERROR + 1, ERROR + 1)
     answers: np.ndarray  # (formats,)
     sittings: np.ndarray = field(default_factory=lambda: np.zeros(2))  # squared effects; how many are determined
-    repeats: np.ndarray = field(default_factory=lambda: np.zeros(2))  # covariance of scores within a pair; its most
+    steps: np.ndarray = field(default_factory=lambda: np.zeros(2))  # the same for the steps of the levels
     evidence: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # each learner's Gaussian likelihood
     loss: float = 0.0
 
@@ -54,10 +54,9 @@ class Block:
 
     def __init__(self, learners: slice, history: History, by_format: np.ndarray, n_words: int) -> None:
         self.learners = learners
-        self._history = History(history.start, *history.columns)  # without the cached keys, which are large
         item = history.format.astype(np.int64) * n_words + history.word
         keys = np.sort(item << 32 | np.arange(len(item)))
-        self._order = order = keys.astype(np.uint32)
+        order = keys.astype(np.uint32)
         self._first = np.flatnonzero(np.diff(keys >> 32, prepend=-1)).astype(np.int32)
         self._items = (keys[self._first] >> 32).astype(np.int32)
         self._format_sizes = np.bincount(history.format, minlength=len(by_format))
@@ -65,23 +64,19 @@ class Block:
         self._sittings = Sittings(history, by_format)
         self._sittings.cell = self._sittings.cell[order]
 
-        learner, time = history.learner[order], history.time[order]
-        before = history.before(history.learner, history.time)[order]
-        same_word = Earlier(history.word, history.word[order], history.start[learner], before)
-        self._practice = practice(history, same_word, time)
-        self._pair = same_word.low.astype(np.int32)
-        self._repeats = np.bincount(self._pair)[self._pair].astype(np.float32)
+        self._weight, self._rehearsed = (values[order] for values in repeats(history))
+        learner = history.learner[order]
         # A chequerboard, so that the two sides balance for each learner and for each item, even in a full table.
         self._side = (1 - 2 * ((order - history.start[learner] + learner) % 2)).astype(np.int8)
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self._correct)
 
     def settle(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray) -> None:
         """Improve these learners' `mean` and `covariance`, in place."""
         logit, spread = self._logit(shared, self._sittings.logits(mean)), self._spread(shared, covariance)
         sides = [self._response(shared, logit + side * spread).derivatives(self._correct) for side in (1, -1)]
-        score, information = np.mean(sides, axis=0) * discount(self._repeats, shared.repeat_correlation)
+        score, information = np.mean(sides, axis=0) * self._weight
         self._move(shared, mean, covariance, score, information)
 
     def step(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, sums: Sums) -> None:
@@ -91,7 +86,7 @@ class Block:
         logit = self._logit(shared, before) + self._side * self._spread(shared, covariance)
         response = self._response(shared, logit)
         error = self._correct - response.chance
-        weight = response.precision * discount(self._repeats, shared.repeat_correlation)
+        weight = response.precision * self._weight
         gain = weight * response.slope
         score, information = gain * error, gain * response.slope
         sums.evidence.append(self._move(shared, mean, covariance, score, information))
@@ -99,26 +94,16 @@ class Block:
         sums.answers += self._format_sizes
         sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
         if shared.sitting_variance:
-            determined = 1 - sittings.variances(covariance) / shared.sitting_variance
-            sums.sittings += (sittings.effect**2).sum(), determined.sum()
-        sums.repeats += [self._within_pairs(values) for values in (score, np.sqrt(information))]
+            sums.sittings += sittings.luck_sums(covariance, shared.sitting_variance)
+        sums.steps += sittings.walk_sums(covariance, shared.daily_variance)
 
         jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
-        jacobian[LOGIT], jacobian[FLOOR], jacobian[SLIP] = response.slope, 1 - response.knows, -response.knows
-        jacobian[STEEPNESS] = response.rise * logit
-        jacobian[TAIL] = jacobian[STEEPNESS] * logit * logit
-        jacobian[PRACTICE] = response.headroom * self._practice
+        jacobian[:ERROR] = response.jacobian(logit, self._rehearsed)
         jacobian[ERROR] = error - response.slope * (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
         sums.by_item.reshape(ERROR + 1, -1)[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
         jacobian *= np.sqrt(weight)
         for format_, part in enumerate(self._by_format(jacobian)):
             sums.by_format[format_] += part @ part.T
-
-    def record(self, shared: SharedParameters, mean: np.ndarray) -> None:
-        """Write each answer's score into the history. The sitting's effect is left in it, for the offsets to find."""
-        sittings = self._sittings
-        logit = self._logit(shared, (mean @ sittings.by_format.T)[sittings.learner].ravel())
-        self._history.record(self._order, *self._response(shared, logit).unexplained(self._correct))
 
     def _move(
         self,
@@ -129,7 +114,9 @@ class Block:
         information: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take a Newton step, and return each learner's likelihood as a Gaussian's natural parameters."""
-        gradient, curvature = self._sittings.evidence(score, information, shared.sitting_variance)
+        gradient, curvature = self._sittings.evidence(
+            score, information, shared.sitting_variance, shared.daily_variance
+        )
         pull = gradient + (curvature @ mean[..., None])[..., 0]
         step, rate, covariance[:] = newton_step(gradient, curvature, mean, np.linalg.inv(shared.prior))
         mean += rate[:, None] * step
@@ -147,15 +134,9 @@ class Block:
         return by_item + cells.astype(np.float32)[self._sittings.cell]
 
     def _response(self, shared: SharedParameters, logit: np.ndarray) -> Response:
-        formats = shared.formats
-        shape = Shape(*np.repeat(formats.shape.astype(np.float32), self._format_sizes, axis=1))
-        parts = zip(formats.practice.astype(np.float32), self._by_format(self._practice), strict=True)
-        return Response.at(logit, shape, np.concatenate([weights @ terms for weights, terms in parts]))
+        by_format = np.vstack([shared.formats.shape, shared.formats.rehearsal]).astype(np.float32)
+        *shape, rehearsal = np.repeat(by_format, self._format_sizes, axis=1)
+        return Response.at(logit, Shape(*shape), rehearsal * self._rehearsed)
 
     def _by_format(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, self._format_sizes.cumsum()[:-1], axis=1)
-
-    def _within_pairs(self, values: np.ndarray) -> float:
-        """The sum of the products of two answers by one learner to one word, each pair weighing as its answers do."""
-        scaled = values * self._repeats**-0.5
-        return float((np.bincount(self._pair, scaled) ** 2).sum() - (scaled.astype(np.float64) ** 2).sum())

@@ -1,63 +1,29 @@
-"""Sums over a learner's earlier answers to the same word, or to any of a group of words."""
+"""Sums over a learner's earlier answers, to one word or to all."""
 
 import numpy as np
+from scipy.linalg.lapack import dtbtrs
 
 from .history import History
 
-N_PRACTICE = 4
-DAY = 86_400
-LARGEST_TABLE = 500_000
-
 
 class Earlier:
-    """For each query, the answers that are in its group and at the places `first:last` of a history."""
+    """For each query, the answers that are in its group and at the places `first:last` of a history.
+
+    They are `order[low:high]`.
+    """
 
     def __init__(self, groups: np.ndarray, group: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
         keys = np.sort(groups.astype(np.int64) << 32 | np.arange(len(groups)))
-        self._order = keys & (2**32 - 1)
+        self.order = keys & (2**32 - 1)
         wanted = group.astype(np.int64) << 32
         # Searching for keys in order is several times faster.
-        order, (self.low, self._high) = np.argsort(wanted | last), np.empty((2, len(group)), dtype=np.int64)
-        for found, place in ((self.low, first), (self._high, last)):
+        order, (self.low, self.high) = np.argsort(wanted | last), np.empty((2, len(group)), dtype=np.int64)
+        for found, place in ((self.low, first), (self.high, last)):
             found[order] = np.searchsorted(keys, (wanted | place)[order])
-        self.count = self._high - self.low
+        self.count = self.high - self.low
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        return totals(values[self._order], self.low, self._high)
-
-    def latest(self, time: np.ndarray) -> np.ndarray:
-        """The tick of the last of those answers, where there is one."""
-        return np.r_[0, time[self._order]][self._high]
-
-
-class Tabled:
-    """The same, and much faster, for queries that come after all of their learners' answers."""
-
-    def __init__(self, cells: np.ndarray, cell: np.ndarray, size: int) -> None:
-        self._cells, self._cell, self._size = cells, cell, size
-
-    @property
-    def count(self) -> np.ndarray:
-        return np.bincount(self._cells, minlength=self._size)[self._cell]
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self._cells, values, self._size)[self._cell]
-
-    def latest(self, time: np.ndarray) -> np.ndarray:
-        table = np.zeros(self._size, dtype=time.dtype)
-        np.maximum.at(table, self._cells, time)
-        return table[self._cell]
-
-
-def in_group(
-    history: History, learner: np.ndarray, last: np.ndarray, groups: np.ndarray, group: np.ndarray
-) -> Earlier | Tabled:
-    """For each query, its learner's answers before the place `last` that are in its group, a number from 0."""
-    width = int(max(groups.max(initial=0), group.max(initial=0))) + 1
-    size = width * history.n_learners
-    if size <= min(LARGEST_TABLE, 10 * len(history)) and (last == history.start[learner + 1]).all():
-        return Tabled(history.learner * width + groups, learner * width + group, size)
-    return Earlier(groups, group, history.start[learner], last)
+        return totals(values[self.order], self.low, self.high)
 
 
 def totals(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -67,17 +33,36 @@ def totals(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarra
     return running[last] - running[first]
 
 
-def practice(history: History, same_word: Earlier | Tabled, time: np.ndarray) -> np.ndarray:
-    """(N_PRACTICE, queries): how often the word was met, and how lately. The outcomes play no part."""
-    count = same_word.count
-    since = np.where(count > 0, time - same_word.latest(history.time), np.inf)
-    return practice_terms(count, since.astype(np.float32))
+def fading_sum(values: np.ndarray, begins: np.ndarray, decay: float) -> np.ndarray:
+    """`sum[i] = decay * sum[i - 1] + (1 - decay) * values[i]`, from 0 wherever a run `begins`: a bidiagonal system."""
+    bands = np.zeros((2, len(values)), order="F")
+    bands[1, :-1] = -decay * ~begins[1:]
+    return dtbtrs(bands, (1 - decay) * values[:, None], uplo="L", diag="U")[0][:, 0]
 
 
-def practice_terms(count: np.ndarray, since: np.ndarray) -> np.ndarray:
-    """One term that lasts, one that fades in minutes, and two that fade over days, more slowly with each meeting."""
-    count = count.astype(np.float32)
-    amount, age = count / (1 + count / 20), since / (DAY * np.maximum(count, 1) ** 2)
-    return np.stack(
-        [amount, 1 / (1 + since / 600), amount / (1 + 2 * age), amount * np.exp(-age / 4)], dtype=np.float32
-    )
+def latest_where(condition: np.ndarray) -> np.ndarray:
+    """For each place, the last one up to it where the condition holds, or -1."""
+    return np.maximum.accumulate(np.where(condition, np.arange(len(condition)), -1))
+
+
+def repeats(history: History) -> tuple[np.ndarray, np.ndarray]:
+    """How much each answer says of the learner's level, from 0 to 1, and how rehearsed its word is.
+
+    Neither reads an outcome, so that a wrong answer can never raise a level. The first meeting counts in full,
+    a meeting in another format for less, and the same item again for next to nothing.
+    """
+    word = history.word.astype(np.int64)
+    met, with_it = _counts(history, word)
+    asked, alike = _counts(history, word * (int(history.format.max(initial=0)) + 1) + history.format)
+    weight = 1 / ((1 + met / 6 + (with_it - alike) / 4) * (1 + asked) ** 2 * alike)
+    return weight.astype(np.float32), np.log2(1 + met, dtype=np.float32)
+
+
+def _counts(history: History, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The learner's answers in each answer's group: those before its moment, and those at it."""
+    group, order = np.divmod(np.sort(group << 32 | np.arange(len(group))), 2**32)
+    begins = np.diff(group << 32 | history.learner[order], prepend=-1) != 0
+    moments = np.flatnonzero(begins | (np.diff(history.moment[order], prepend=-1) != 0))
+    sizes, counts = np.diff(moments, append=len(order)), np.empty((2, len(order)), dtype=np.int64)
+    counts[:, order] = np.repeat([moments - latest_where(begins)[moments], sizes], sizes, axis=1)
+    return counts[0], counts[1]

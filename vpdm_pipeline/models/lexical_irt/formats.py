@@ -1,4 +1,4 @@
-"""The Newton step for each format's curve, practice and ease.
+"""The Newton step for each format's curve, rehearsal and ease.
 
 They are nearly collinear with each other and with the words' ease. So they move together, within
 their bounds, with the words, the items and the trend in rank integrated out.
@@ -11,7 +11,6 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from .blocks import ERROR, FLOOR, STEEPNESS, Sums
-from .earlier import N_PRACTICE
 from .items import Formats
 
 
@@ -27,10 +26,10 @@ FLOOR_PRIOR = Prior(0.2, 0.12, 0.0, 0.6, 0.05)
 SLIP_PRIOR = Prior(0.02, 0.04, 0.001, 0.35, 0.03)
 STEEPNESS_PRIOR = Prior(1.0, 0.2, 0.3, 3.0, 0.1)
 TAIL_PRIOR = Prior(0.01, 0.01, 0.0, 0.04, 0.005)
-PRACTICE_PRIOR = Prior(0.0, 0.3, 0.0, 2.0, 0.1)
+REHEARSAL_PRIOR = Prior(0.0, 0.3, 0.0, 2.0, 0.1)
 EASE_PRIOR = Prior(0.0, 2.0)
 # In the order of the Jacobian's rows.
-_OWN = [FLOOR_PRIOR, SLIP_PRIOR, STEEPNESS_PRIOR, TAIL_PRIOR, *[PRACTICE_PRIOR] * N_PRACTICE, EASE_PRIOR]
+_OWN = [FLOOR_PRIOR, SLIP_PRIOR, STEEPNESS_PRIOR, TAIL_PRIOR, REHEARSAL_PRIOR, EASE_PRIOR]
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def first_formats(n: int) -> Formats:
 
 
 def _formats(value: np.ndarray) -> Formats:
-    return Formats(ease=value[:, -1], shape=value[:, :4].T, practice=value[:, 4:-1])
+    return Formats(ease=value[:, -1], shape=value[:, :4].T, rehearsal=value[:, 4])
 
 
 def step_formats(
@@ -70,7 +69,7 @@ def step_formats(
         design = np.vstack([per_logit[FLOOR:ERROR, f], np.ones(len(trend)), trend.T, surprise[f]])
         gram[np.ix_(columns, columns)] += (design * weight[f]) @ design.T
         by_word[columns] += design * weight[f]
-        # What differs between the answers to one item also speaks of the curve and practice.
+        # What differs between the answers to one item also speaks of the curve and rehearsal.
         within = np.r_[columns[: ERROR - FLOOR], n]
         gram[np.ix_(within, within)] += (sums.by_format[f] - sums.by_item[:, f] @ per_logit[:, f].T)[FLOOR:, FLOOR:]
     gram -= by_word / (weight.sum(axis=0) + 1 / word_variance) @ by_word.T
@@ -78,7 +77,7 @@ def step_formats(
     centre, width, low, high, longest = np.array(_OWN * n_formats + [EASE_PRIOR] * n_trend).T
     width[(reference + 1) * n_own - 1] = 1e-5  # the words' ease is that of the reference format
     value = np.r_[
-        np.column_stack([formats.shape.T, formats.practice, formats.ease]).ravel(),
+        np.column_stack([formats.shape.T, formats.rehearsal, formats.ease]).ravel(),
         np.zeros(n_trend),
     ]
     # Steeper curves cannot be told from wider logits, so the steepness of the average answer is held at 1.

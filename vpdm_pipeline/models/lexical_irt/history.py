@@ -1,6 +1,6 @@
 """Each learner's answers in order of time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,72 +12,95 @@ from ..protocol import NO_TIME, Rows
 
 BLOCK_ROWS = 100_000  # a block's working arrays stay in the processor's cache
 SITTING_GAP = 1_800  # seconds without an answer that end a sitting
-UNIT = 4_096  # scores are whole multiples of 1 / UNIT, so that their sums are exact
-LAST_TICK = 2**32 - 1
+DAY = 86_400
+UNIT = 4_096  # a residual is stored as a whole multiple of 1 / UNIT
+LAST_TICK = 2**32 - 3
+NEVER = 2**32  # later than any tick
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Unix seconds as 32-bit ticks. `end` is the first tick after the training data; an untimed log is all at 0."""
+    """Unix seconds as 32-bit ticks. The training data lies from the tick `start` to before `end`.
 
-    origin: int | None
+    Where it is not `timed`, ticks give only an order.
+    """
+
+    origin: int
+    start: int
     end: int
+    timed: bool
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
         last = NO_TIME if rows.time is None else int(rows.time.max(initial=NO_TIME))
         if rows.time is None or last == NO_TIME:
-            return cls(None, 1)
+            return cls(0, 0, int(np.bincount(rows.learner).max(initial=0)) + 1, timed=False)
         first = max(int(rows.time.min(where=rows.time != NO_TIME, initial=last)), last - 2**31)
-        return cls(first - SITTING_GAP - 1, last - first + SITTING_GAP + 2)
+        return cls(first - 2**30, 2**30 - SITTING_GAP - 1, 2**30 + last - first + 1, timed=True)
 
-    def ticks(self, rows: Rows, untimed: int | np.ndarray) -> np.ndarray:
-        """The tick of each row, or `untimed` where it has no time."""
-        if self.origin is None or rows.time is None:
-            return np.broadcast_to(untimed, len(rows)).astype(np.uint32)
-        ticks = np.clip(rows.time, self.origin, self.origin + LAST_TICK - 1) - self.origin
-        return np.where(rows.time == NO_TIME, untimed, ticks).astype(np.uint32)
+    def ticks(self, time: np.ndarray | None, untimed: np.ndarray) -> np.ndarray:
+        """The tick of each time, or that of `untimed` where there is none."""
+        if time is None:
+            return untimed.astype(np.uint32)
+        ticks = np.clip(time, self.origin, self.origin + LAST_TICK) - self.origin
+        return np.where(time == NO_TIME, untimed, ticks).astype(np.uint32)
+
+    def seconds(self, ticks: np.ndarray) -> np.ndarray:
+        return ticks.astype(np.int64) + self.origin
 
 
 @dataclass(frozen=True)
 class History:
     """Learner `l` gave the answers `start[l]:start[l + 1]`.
 
-    `score` and `information` are the first derivative and the expected curvature of an answer's
-    log-likelihood in its logit. Their sums over a group of answers give the group's offset.
+    `columns` has `word`, `format`, `correct`, `time` and `residual`, which is the outcome less its chance by the
+    level. It may have `question`, a 32-bit hash, and `response_time`, a logarithm.
     """
 
     start: np.ndarray
-    word: np.ndarray
-    format: np.ndarray
-    correct: np.ndarray
-    time: np.ndarray
-    score: np.ndarray
-    information: np.ndarray
+    columns: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, rows: Rows, ticks: np.ndarray, n_learners: int) -> Self:
-        """Rows in an order that does not depend on the order they came in. The scores are left at zero."""
-        columns = [rows.word.copy(), rows.format.copy(), rows.correct.copy(), ticks.copy()]
-        if (rows.learner[1:] < rows.learner[:-1]).any():
-            order = np.argsort(rows.learner, kind="stable")
-            columns = [column[order] for column in columns]
+    def of(cls, rows: Rows, ticks: np.ndarray, n_learners: int, optional: tuple[str, ...] = ()) -> Self:
+        """Rows in an order that does not depend on the order they came in. The residuals are left at zero."""
+        columns = {"word": rows.word, "format": rows.format, "correct": rows.correct, "time": ticks}
+        columns |= {name: optional_column(rows, name) for name in optional}
+        unsorted = (rows.learner[1:] < rows.learner[:-1]).any()
+        order = np.argsort(rows.learner, kind="stable") if unsorted else slice(None)
         start = np.r_[0, np.bincount(rows.learner, minlength=n_learners).cumsum()]
-        word, format_, correct, time = columns
-        history = cls(start, word, format_, correct, time, *np.zeros((2, len(rows)), dtype=np.int16))
+        history = cls(start, {name: np.array(values[order]) for name, values in columns.items()})
         for _, block in history.blocks():
+            if (np.diff(block.moment) > 0).all():
+                continue
             answer = block.word.astype(np.int64) << 17 | block.format.astype(np.int64) << 1 | block.correct
-            order = np.lexsort([answer, block.moment])
-            for column in (block.word, block.format, block.correct, block.time):
-                column[:] = column[order]
+            within = np.lexsort([*(block.columns[name] for name in optional), answer, block.moment])
+            for column in block.columns.values():
+                column[:] = column[within]
+        history.columns["residual"] = np.zeros(len(rows), dtype=np.int16)
         return history
 
     def __len__(self) -> int:
         return len(self.word)
 
     @property
-    def columns(self) -> tuple[np.ndarray, ...]:
-        return self.word, self.format, self.correct, self.time, self.score, self.information
+    def word(self) -> np.ndarray:
+        return self.columns["word"]
+
+    @property
+    def format(self) -> np.ndarray:
+        return self.columns["format"]
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.columns["correct"]
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.columns["time"]
+
+    @property
+    def residual(self) -> np.ndarray:
+        return self.columns["residual"] / UNIT
 
     @property
     def n_learners(self) -> int:
@@ -91,11 +114,17 @@ class History:
     def moment(self) -> np.ndarray:
         return self.learner << 32 | self.time
 
+    def latest(self, default: int) -> np.ndarray:
+        """The tick of each learner's last answer."""
+        latest, answered = np.full(self.n_learners, default, dtype=np.int64), np.flatnonzero(np.diff(self.start))
+        latest[answered] = self.time[self.start[answered + 1] - 1]
+        return latest
+
     def blocks(self) -> Iterator[tuple[slice, Self]]:
         """Views of runs of whole learners."""
         for learners in runs(np.diff(self.start)):
             start = self.start[learners.start : learners.stop + 1]
-            yield learners, type(self)(start - start[0], *(column[start[0] : start[-1]] for column in self.columns))
+            yield learners, self._chosen(start - start[0], slice(start[0], start[-1]))
 
     def sizes(self, learners: np.ndarray) -> np.ndarray:
         """How many answers each of these learners gave; none, for an id beyond the last."""
@@ -103,27 +132,53 @@ class History:
 
     def take(self, learners: np.ndarray) -> Self:
         sizes = self.sizes(learners)
-        chosen = ranges(self.start[np.minimum(learners, self.n_learners)], sizes)
-        return type(self)(np.r_[0, sizes.cumsum()], *(column[chosen] for column in self.columns))
+        return self._chosen(np.r_[0, sizes.cumsum()], ranges(self.start[np.minimum(learners, self.n_learners)], sizes))
+
+    def until(self, tick: int) -> Self:
+        kept = self.time <= tick
+        return self._chosen(np.r_[0, kept.cumsum()][self.start], kept)
 
     def merged(self, other: Self) -> tuple[Self, np.ndarray]:
         """The answers of both, which are of the same learners, and the places that those of `other` have taken."""
         order = np.argsort(np.r_[self.moment, other.moment], kind="stable")
-        columns = (np.r_[ours, theirs][order] for ours, theirs in zip(self.columns, other.columns, strict=True))
-        return type(self)(self.start + other.start, *columns), np.flatnonzero(order >= len(self))
+        merged = self._combined(other, self.start + other.start, lambda both: both[order])
+        return merged, np.flatnonzero(order >= len(self))
+
+    def followed_by(self, other: Self) -> Self:
+        """With the learners of `other` after these."""
+        return self._combined(other, np.r_[self.start, other.start[1:] + len(self)], lambda both: both)
 
     def before(self, learner: np.ndarray, time: np.ndarray) -> np.ndarray:
         """The place after the learner's last answer from before this tick."""
         return np.searchsorted(self.moment, learner.astype(np.int64) << 32 | time)
 
-    def sittings(self) -> np.ndarray:
-        """The number of each answer's sitting."""
-        begins = np.diff(self.moment, prepend=self.moment[:1]) > SITTING_GAP
-        return (begins | (np.diff(self.learner, prepend=self.learner[:1]) > 0)).cumsum()
+    def opens_sitting(self) -> np.ndarray:
+        return (np.diff(self.moment, prepend=0) > SITTING_GAP) | (np.diff(self.learner, prepend=-1) > 0)
 
-    def record(self, places: np.ndarray | slice, score: np.ndarray, information: np.ndarray) -> None:
-        self.score[places] = np.rint(np.clip(score, -2, 2) * UNIT)
-        self.information[places] = np.rint(information * UNIT)
+    def record(self, places: np.ndarray | slice, chance: np.ndarray) -> None:
+        self.columns["residual"][places] = np.rint((self.correct[places] - chance) * UNIT)
+
+    def _chosen(self, start: np.ndarray, places: np.ndarray | slice) -> Self:
+        return type(self)(start, {name: column[places] for name, column in self.columns.items()})
+
+    def _combined(self, other: Self, start: np.ndarray, arrange: Callable[[np.ndarray], np.ndarray]) -> Self:
+        both = {name: arrange(np.concatenate([ours, other.columns[name]])) for name, ours in self.columns.items()}
+        return type(self)(start, both)
+
+
+def optional_column(rows: Rows, name: str) -> np.ndarray:
+    """As a history keeps it: 0 for no question, and NaN for no response time."""
+    if name == "question":
+        return rows.extra[name].astype(np.uint32) if name in rows.extra else np.zeros(len(rows), dtype=np.uint32)
+    taken = rows.extra.get(name, np.full(len(rows), np.nan))
+    return np.log(np.where(taken > 0, taken, np.nan)).astype(np.float16)
+
+
+def places_within(learner: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows are of the same learner."""
+    order, place = np.argsort(learner, kind="stable"), np.empty(len(learner), dtype=np.int64)
+    place[order] = np.arange(len(learner)) - np.searchsorted(learner[order], learner[order])
+    return place
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

@@ -1,16 +1,13 @@
 """The item side: all that the model knows apart from single learners. Requests leave it frozen."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..words import WordFeatures
 from .regression import Scaling
-from .response import Shape
-
-NO_GROUP = -1
+from .response import Shape, damping
 
 
 @dataclass(frozen=True)
@@ -22,17 +19,10 @@ class Words:
     variance: np.ndarray  # of the ease
     by_format: np.ndarray  # (words, formats): what is particular to each item
     log_rank: np.ndarray
-    family: np.ndarray
-    cluster: np.ndarray
     counted: np.ndarray  # whether it is one of the ranked words that a size counts
 
     def __len__(self) -> int:
         return len(self.ease)
-
-    @cached_property
-    def groups(self) -> tuple[np.ndarray, np.ndarray]:
-        """The number of each word's family and of its cluster, from 1; 0 where it has none."""
-        return np.unique(np.r_[NO_GROUP, self.family], return_inverse=True)[1][1:], self.cluster.astype(np.int64) + 1
 
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -47,24 +37,21 @@ class Words:
 class Formats:
     ease: np.ndarray
     shape: np.ndarray  # (4, formats): the fields of `Shape`
-    practice: np.ndarray  # (formats, N_PRACTICE): the weight of each practice term
+    rehearsal: np.ndarray  # how much each doubling of the meetings with a word raises its floor; see response.py
 
     def shapes(self, format_: np.ndarray | int) -> Shape:
         return Shape(*self.shape[:, format_])
 
-    def practised(self, format_: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        return np.einsum("nk,kn->n", self.practice[format_], terms)
-
 
 @dataclass(frozen=True)
 class Widths:
-    """Learnt variances, in squared logits, and the correlation of a learner's answers to one word."""
+    """Learnt variances, in squared logits."""
 
     new_word: float
     item: float
     sitting: float
+    day: float  # of the step that a level takes in a day
     floor: float  # of the reference format's floor, in squared chance
-    repeat_correlation: float
 
 
 @dataclass(frozen=True)
@@ -78,20 +65,26 @@ class Items:
     def describe(self, features: WordFeatures) -> Words:
         """Words that nobody has answered."""
         ease = np.sum([x @ self.weights[name] for name, x in self.scaling.groups(features).items()], axis=0)
-        return self._unanswered(ease, features.log_rank, features.family)
+        return self._unanswered(ease, features.log_rank)
 
     def extended(self, features: WordFeatures | None, n_words: int) -> Self:
         """With new words after the known ones. Those that `features` does not describe are taken as average."""
         words = self.words if features is None else self.words.joined(self.describe(features))
         if (missing := n_words - len(words)) > 0:
             ease, log_rank = (np.full(missing, values.mean()) for values in (self.words.ease, self.words.log_rank))
-            words = words.joined(self._unanswered(ease, log_rank, np.full(missing, NO_GROUP)))
+            words = words.joined(self._unanswered(ease, log_rank))
         return replace(self, words=words)
 
     def ease(self, word: np.ndarray, format_: np.ndarray) -> np.ndarray:
         return self.words.ease[word] + self.formats.ease[format_] + self.words.by_format[word, format_]
 
-    def _unanswered(self, ease: np.ndarray, log_rank: np.ndarray, family: np.ndarray) -> Words:
+    def base(self, word: np.ndarray, format_: np.ndarray, logit: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The logit of knowing each item without the app, averaged over the learner's `variance` and the word's."""
+        return np.clip(
+            self.formats.shapes(format_).bend(logit * damping(variance + self.words.variance[word])), -15, 15
+        )
+
+    def _unanswered(self, ease: np.ndarray, log_rank: np.ndarray) -> Words:
         n = len(ease)
         return Words(
             ease=ease,
@@ -99,7 +92,5 @@ class Items:
             variance=np.full(n, self.widths.new_word),
             by_format=np.zeros((n, len(self.formats.ease))),
             log_rank=log_rank,
-            family=family.astype(np.int32),
-            cluster=np.full(n, NO_GROUP, dtype=np.int32),
             counted=np.zeros(n, dtype=bool),
         )

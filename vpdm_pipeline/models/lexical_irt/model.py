@@ -1,24 +1,27 @@
-"""`lexical_irt` as a model of the pipeline.
-
-chance = floor + (1 - floor - slip) * sigmoid(level + contrasts + ease of word, format and item + practice + offsets)
-"""
+"""`lexical_irt` as a model of the pipeline: a level that moves, and a memory of each word on top of it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..protocol import SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
+from ..training.device import choose_device, describe_device
 from ..training.progress import warn_unconverged
-from .history import Clock, History
-from .learners import Learners, Skills
-from .offsets import Blend, Evidence
+from .examples import Examples, Sample
+from .history import DAY, Clock, History, places_within
+from .learners import TREND, Learners, Skills
+from .levels import learners_of
+from .memory import Memory
+from .memory_training import summed_loss, train_memory
 from .posterior import Posterior
 from .response import sigmoid
 from .size import Scale
 from .stored import from_state, to_state
+from .traces import OPTIONAL
 from .training import FULL_PASSES, PASSES, Training
 
-TUNING_ROWS = 300_000
+TUNING_ROWS = 100_000
 
 
 class LexicalIrt(Model):
@@ -26,46 +29,40 @@ class LexicalIrt(Model):
 
     def fit(self, inputs: Inputs, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
         assert inputs.words is not None
+        self._device, passes = choose_device(self.options.device), self.options.max_epochs or PASSES
+        monitor.settled(**describe_device(self._device), max_epochs=passes)
         skills = Skills.of(inputs.q, np.bincount(train.format, minlength=inputs.n_formats))
-        timed = Clock.of(train).origin is not None
-        self._training = Training(inputs.words, skills, inputs.n_learners, timed, self.options.seed)
-        passes = self.options.max_epochs or PASSES
-        monitor.settled(device="cpu", max_epochs=passes)
-        curve = self._train(inputs, train, skills, Blend(), passes, monitor)
+        columns = tuple(name for name in OPTIONAL if name in train.extra)
+        clock, history = self._history(train, inputs.n_learners, columns)
+        self._memory: Memory | None = None  # the evaluation fit's, from which the final fit goes on
+        self._training = Training(inputs.words, skills, history, clock.timed, self.options.seed)
+        curve = self._train(inputs, skills, clock, history, validation, passes, monitor)
         if not curve.converged:
             warn_unconverged(curve, "lexical_irt")
-        if len(validation):
-            # Whole learners are sampled, so that few histories are read and the rows' order plays no part.
-            learners = np.flatnonzero(np.bincount(validation.learner))
-            sample = validation[np.isin(validation.learner, learners[:: len(validation) // TUNING_ROWS + 1])]
-            places, parts = zip(*self.posterior.evidence(sample), strict=True)
-            evidence, correct = Evidence.joined(list(parts)), sample.correct[np.concatenate(places)]
-            self.posterior = replace(self.posterior, blend=Blend.tuned(evidence, correct))
-            chance = self.posterior.blend.response(evidence).chance
-            curve.validation.append(float(-np.log(np.abs(1 - correct - chance)).mean()))
-            monitor.scored(curve)
         return curve
 
     def refit(self, inputs: Inputs, rows: Rows) -> None:
-        skills, blend = self.posterior.skills, self.posterior.blend
+        skills, self._memory = self.posterior.skills, self.posterior.memory
         del self.posterior  # its history is as large as the log
-        self._train(inputs, rows, skills, blend, FULL_PASSES, SILENT)
+        self._train(
+            inputs, skills, *self._history(rows, inputs.n_learners, self._memory.columns), rows[:0], FULL_PASSES, SILENT
+        )
 
     def admit(self, answers: Rows, n_learners: int) -> None:
         """Take in further learners, whose ids follow the known ones, and leave the item side as it is."""
         known = self.posterior.learners
         newcomers = self.posterior.of(np.arange(len(known), n_learners))
         folded = newcomers.after(replace(answers, learner=answers.learner - len(known)))
-        added = folded.learners
-        history = History(
-            np.r_[known.history.start, added.history.start[1:] + len(known.history)],
-            *(np.r_[ours, theirs] for ours, theirs in zip(known.history.columns, added.history.columns, strict=True)),
-        )
+        added, history = folded.learners, known.history.followed_by(folded.learners.history)
         learners = Learners(np.r_[known.mean[:-1], added.mean], np.r_[known.covariance[:-1], added.covariance], history)
         self.posterior = replace(folded, learners=learners)
 
     def predict(self, rows: Rows) -> np.ndarray:
         return self.posterior.chance(rows)
+
+    def replay(self, rows: Rows) -> np.ndarray:
+        rows = self.posterior.dated(rows)
+        return self.posterior.replaying(rows).chance(rows)
 
     def proficiencies(self) -> Proficiencies:
         values = self.posterior.proficiencies()[:-1]
@@ -96,13 +93,15 @@ class LexicalIrt(Model):
             "new_word": widths.new_word,
             "item": widths.item,
             "sitting": widths.sitting,
-            **{f"{name}_offset": variance for name, variance in posterior.blend.variances.items()},
+            "trend": posterior.learners.covariance[-1, TREND, TREND],
+            "monthly_step": 30 * widths.day,
         }
         return {
             **{f"{name}_sd": float(np.sqrt(variance)) for name, variance in variances.items()},
-            "repeat_correlation": widths.repeat_correlation,
+            **{f"uses_{name}": float(name in posterior.memory.columns) for name in OPTIONAL},
+            "longest_gap_days": posterior.memory.horizon / DAY,
             "rank_slope": posterior.scale.slope,
-            "sizes_supported": float(posterior.sizes().supported.mean()),
+            "sizes_supported": float(posterior.scale.supports(posterior.learners.mean[:-1, 0]).mean()),
         }
 
     def state(self) -> State:
@@ -111,12 +110,61 @@ class LexicalIrt(Model):
     def restore(self, state: State) -> None:
         self.posterior = from_state(state)
 
-    def _train(self, inputs: Inputs, rows: Rows, skills: Skills, blend: Blend, passes: int, monitor: Monitor) -> Curve:
-        assert inputs.words is not None
+    def _history(self, rows: Rows, n_learners: int, columns: tuple[str, ...]) -> tuple[Clock, History]:
+        """A log without times gets a random order, which tells nothing of the outcomes."""
         clock = Clock.of(rows)
-        history = History.of(rows, clock.ticks(rows, 0), inputs.n_learners)
-        items, learners, curve = self._training.run(history, passes, monitor)
-        self.posterior = Posterior(
-            items, skills, learners, clock, Scale.of(items, inputs.words, skills.reference), blend, inputs.n_words
-        )
+        if clock.timed:
+            return clock, History.of(rows, clock.ticks(rows.time, np.array(clock.start)), n_learners, columns)
+        rows = shuffled(rows, self.options.seed)
+        return clock, History.of(rows, 1 + places_within(rows.learner).astype(np.uint32), n_learners, columns)
+
+    def _train(
+        self,
+        inputs: Inputs,
+        skills: Skills,
+        clock: Clock,
+        history: History,
+        validation: Rows,
+        passes: int,
+        monitor: Monitor,
+    ) -> Curve:
+        assert inputs.words is not None
+        items, curve = self._training.run(history, passes, monitor)
+        learners = learners_of(items, skills, self._training.prior, history)
+        sample = Sample(history, items, skills, self._training.prior, self._training.ease_variance)
+        train = partial(train_memory, items=items, timed=clock.timed, seed=self.options.seed, device=self._device)
+        examples, scale = sample.as_they_arrive(clock.timed), Scale.of(items, inputs.words, skills.reference)
+        memory = train(examples, tuple(name for name in OPTIONAL if name in history.columns), self._memory)
+        self.posterior = Posterior(items, skills, learners, clock, scale, memory, None, inputs.n_words)
+        if len(validation):
+            held_out = self._as_they_arrive(validation)
+            best = sum(summed_loss(memory, part, items) for part in held_out)
+            for column in memory.columns:  # an optional column stays only if it helps
+                fewer = train(examples, tuple(name for name in memory.columns if name != column))
+                if (loss := sum(summed_loss(fewer, part, items) for part in held_out)) <= best:
+                    best, memory = loss, fewer
+                    del history.columns[column]
+            curve.validation.append(best / sum(len(part.correct) for part in held_out))
+            monitor.scored(curve)
+        examples = sample.forecasts()
+        forecast = train(examples, memory.columns, memory) if clock.timed and len(examples.correct) else None
+        self.posterior = replace(self.posterior, memory=memory, forecast=forecast)
         return curve
+
+    def _as_they_arrive(self, validation: Rows) -> list[Examples]:
+        # Whole learners are sampled, so that few histories are read and the rows' order plays no part.
+        learners = np.flatnonzero(np.bincount(validation.learner))[:: len(validation) // TUNING_ROWS + 1]
+        rows = shuffled(validation[np.isin(validation.learner, learners)], self.options.seed)
+        posterior = self.posterior.of(learners)
+        rows = posterior.dated(replace(rows, learner=np.searchsorted(learners, rows.learner)))
+        parts = posterior.replaying(rows).map(rows, lambda queries: queries)
+        return [
+            Examples.of(part, rows.correct[places], posterior.items, posterior.clock.timed) for places, part in parts
+        ]
+
+
+def shuffled(rows: Rows, seed: int) -> Rows:
+    """In a random order that does not depend on the one they came in."""
+    time = [] if rows.time is None else [rows.time]
+    order = np.lexsort([*rows.extra.values(), *time, rows.correct, rows.format, rows.word, rows.learner])
+    return rows[np.random.default_rng(seed).permutation(order)]

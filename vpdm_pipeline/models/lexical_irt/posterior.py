@@ -1,24 +1,27 @@
-"""A fitted `lexical_irt` and the questions that it answers. Nothing here changes it: new answers give a new one."""
+"""A fitted `lexical_irt` and its predictions. Nothing here changes it: new answers give a new one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
 import numpy as np
 
-from ..protocol import Rows
+from ..protocol import NO_TIME, Rows
 from ..words import WordFeatures
-from .folding import fold
-from .history import Clock, History, ranges, runs
+from .history import NEVER, Clock, History, optional_column, places_within, ranges, runs
 from .items import Items
 from .learners import Learners, Skills
-from .offsets import OFFSETS, Blend, Evidence
+from .levels import Likelihood, Path, filtered, learners_of
+from .memory import Memory
 from .response import Response, damping, sigmoid
-from .size import Scale, Size
+from .size import Scale
+from .traces import Queries
 
 MOST_THREADS = 4
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,10 @@ class Posterior:
     learners: Learners
     clock: Clock
     scale: Scale
-    blend: Blend
+    memory: Memory
+    forecast: Memory | None  # for a time by which the learner may have given answers that nobody told it of
     n_answered: int  # the words after these have an ease from their features alone
+    path: Path | None = None  # in a replay, the traits as they were at each time
 
     def knowing(self, rows: Rows) -> Self:
         """With the new words of these rows added to the known ones."""
@@ -47,33 +52,60 @@ class Posterior:
         """Just these learners, numbered from 0 in this order. An id may come twice, and may be new."""
         return replace(self, learners=self.learners.take(learners))
 
+    def dated(self, answers: Rows) -> Rows:
+        """Answers without a time are taken in their order, a second apart, from the end of the training data."""
+        time = np.full(len(answers), NO_TIME) if answers.time is None else answers.time.copy()
+        learner = answers.learner[untimed := time == NO_TIME]
+        time[untimed] = self.clock.seconds(self.now()[np.minimum(learner, len(self.learners))] + places_within(learner))
+        return replace(answers, time=time)
+
     def after(self, answers: Rows) -> Self:
-        """With further answers folded in. One without a time is taken at the end of the training data."""
+        """With further answers, for a diagnosis: each learner's whole history is smoothed again."""
         self = self.knowing(answers)
-        history = History.of(answers, self.clock.ticks(answers, self.clock.end), len(self.learners))
-        return replace(self, learners=fold(self.items, self.skills, self.learners, history))
+        return self._smoothed(self.learners.history.merged(self._history_of(answers))[0])
+
+    def until(self, tick: int) -> Self:
+        """Without the answers after this tick."""
+        history = self.learners.history
+        return self._smoothed(history.until(tick)) if (history.time > tick).any() else self
+
+    def replaying(self, answers: Rows) -> Self:
+        """With further answers, for predictions: each uses only those from before its time."""
+        self = self.knowing(answers)
+        new = self._history_of(answers)
+        history, places = self.learners.history.merged(new)
+        likelihood = Likelihood.of(self.items, history)[places]
+        path = filtered(self.items, self.skills, self.learners, new, likelihood)
+        logit, _ = self.skills.logits(path.mean, path.covariance, path.before(new.learner, new.time), new.format)
+        history.record(places, likelihood.response(logit).chance)
+        return replace(self, learners=replace(self.learners, history=history), path=path)
 
     def now(self) -> np.ndarray:
-        """Each learner's tick for a request without a time: the end of the training data, or of their later answers."""
-        history = self.learners.history
-        now = np.full(history.n_learners, self.clock.end, dtype=np.uint32)
-        answered = np.flatnonzero(np.diff(history.start))
-        now[answered] = np.maximum(history.time[history.start[answered + 1] - 1] + 1, self.clock.end)
-        return now
+        """Each learner's tick for a request without a time, and then a stranger's.
 
-    def evidence(self, rows: Rows) -> Iterator[tuple[np.ndarray, Evidence]]:
-        """The evidence for the queries, some learners at a time, with the queries' positions."""
-        items = self.knowing(rows).items
-        keys = np.sort(np.minimum(rows.learner, len(self.learners)).astype(np.int64) << 32 | np.arange(len(rows)))
+        It is the end of the training data, or of the learner's later answers.
+        """
+        return np.maximum(np.r_[self.learners.history.latest(0) + 1, 0], self.clock.end)
+
+    def map(self, rows: Rows, compute: Callable[[Queries], T]) -> Iterator[tuple[np.ndarray, T]]:
+        """`compute` over the rows as queries, some learners at a time, with their positions. It knows their words."""
+        learner = np.minimum(rows.learner, len(self.learners)).astype(np.int64)
+        time, traits = self.clock.ticks(rows.time, self.now()[learner]), self.path or self.learners
+        entry = self.path.before(learner, time) if self.path else learner
+        logit, variance = self.skills.logits(traits.mean, traits.covariance, entry, rows.format)
+        keys = np.sort(learner << 32 | np.arange(len(rows)))
         order, first = keys & (2**32 - 1), np.flatnonzero(np.diff(keys >> 32, prepend=-1))
         ids, counts = keys[first] >> 32, np.diff(first, append=len(rows))
 
-        def gather(run: slice) -> tuple[np.ndarray, Evidence]:
-            some, places = self.of(ids[run]), order[ranges(first[run], counts[run])]
-            queries, learner = rows[places], np.repeat(np.arange(len(some.learners)), counts[run])
-            time = self.clock.ticks(queries, some.now()[learner])
-            word, format_ = queries.word.astype(np.int64), queries.format.astype(np.int64)
-            return places, Evidence.of(items, self.skills, some.learners, learner, word, format_, time)
+        def gather(run: slice) -> tuple[np.ndarray, T]:
+            history, places = self.learners.history.take(ids[run]), order[ranges(first[run], counts[run])]
+            some, member = rows[places], np.repeat(np.arange(history.n_learners), counts[run])
+            question = optional_column(some, "question") if "question" in self.memory.columns else None
+            ease = self.items.ease(some.word, some.format)
+            base = self.items.base(some.word, some.format, ease + logit[places], variance[places])
+            return places, compute(
+                Queries(history, member, some.word, some.format, question, time[places], time[places], base, ease)
+            )
 
         blocks = list(runs(counts + self.learners.history.sizes(ids)))
         with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
@@ -81,31 +113,25 @@ class Posterior:
 
     def chance(self, rows: Rows) -> np.ndarray:
         """The chance of a right answer."""
-        chance = np.empty(len(rows), dtype=np.float32)
-        for places, evidence in self.evidence(rows):
-            chance[places] = self.blend.response(evidence).chance
+        self, chance = self.knowing(rows), np.empty(len(rows), dtype=np.float32)
+        ahead = self._is_forecast(rows)
+        for memory, chosen in ((self.memory, ~ahead), (self.forecast, ahead)):
+            if memory and chosen.any():
+                positions, compute = (
+                    np.flatnonzero(chosen),
+                    partial(_chance, memory, self.items, memory is self.forecast),
+                )
+                for places, found in self.map(rows if chosen.all() else rows[chosen], compute):
+                    chance[positions[places]] = found
         return chance
 
-    def recognition(self, learner: np.ndarray, word: np.ndarray) -> np.ndarray:
-        """The chance that the learner recognises the word now: no guess, no slip, and no luck of the sitting."""
-        rows = Rows(learner, word, np.full(len(word), self.skills.reference), np.zeros(len(word)))
-        handicap = self.scale.handicap(self.items.words.log_rank[word]) * (word >= self.n_answered)
-        chance = np.empty(len(word))
-        for places, evidence in self.evidence(rows):
-            evidence.score[OFFSETS.index("sitting")] = 0
-            chance[places] = self.blend.response(replace(evidence, logit=evidence.logit - handicap[places])).knows
-        return chance
+    def proficiencies(self, traits: np.ndarray | None = None) -> np.ndarray:
+        """Of these traits, or else of every learner and then a stranger.
 
-    def sizes(self) -> Size:
-        learners = self.learners
-        level, variance = learners.mean[:-1, 0], learners.covariance[:-1, 0, 0]
-        weights = self.items.formats.practice[self.skills.reference]
-        return self.scale.sizes(level, variance, self.items.words, weights, learners.history, self.now())
-
-    def proficiencies(self) -> np.ndarray:
-        """(learners + 1, skills): the chance of knowing the logs' median word, with that skill's contrast added."""
+        Each is the chance of knowing the logs' median word, with that skill's contrast added.
+        """
         median = np.median(self.items.words.ease[: self.n_answered])
-        return sigmoid(self.learners.mean @ self.skills.by_skill.T + median)
+        return sigmoid((self.learners.mean if traits is None else traits) @ self.skills.by_skill.T + median)
 
     def information(self, learner: int, word: np.ndarray, format_: np.ndarray) -> np.ndarray:
         """The variance of the learner's level that an answer to each item is expected to remove."""
@@ -118,3 +144,26 @@ class Posterior:
         weights /= weights.sum()
         right, with_level = weights @ chance, (weights * points) @ chance * shared / np.sqrt(own)
         return with_level**2 / (right * (1 - right))
+
+    def _is_forecast(self, rows: Rows) -> np.ndarray:
+        """Whether each query is dated after its learner's last answer in training, with no further answer before it."""
+        if self.forecast is None or rows.time is None:
+            return np.zeros(len(rows), dtype=bool)
+        learner, time = np.minimum(rows.learner, len(self.learners)), self.clock.ticks(rows.time, np.zeros(1))
+        if self.path:
+            return (time > self.path.since[learner]) & (
+                self.path.before(learner, time) == self.path.before(learner, 0 * time)
+            )
+        return time > np.r_[self.learners.history.latest(NEVER), NEVER][learner]
+
+    def _history_of(self, answers: Rows) -> History:
+        ticks = self.clock.ticks(self.dated(answers).time, np.zeros(1))
+        return History.of(answers, ticks, len(self.learners), self.memory.columns)
+
+    def _smoothed(self, history: History) -> Self:
+        return replace(self, learners=learners_of(self.items, self.skills, self.learners.covariance[-1], history))
+
+
+def _chance(memory: Memory, items: Items, new_sitting: bool, queries: Queries) -> np.ndarray:
+    recall = memory.recall(replace(queries, new_sitting=new_sitting), items)
+    return recall.floor + (1 - recall.floor - recall.slip) * sigmoid(recall.logit(queries.base, recall.elapsed))

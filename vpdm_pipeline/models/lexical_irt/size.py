@@ -7,8 +7,6 @@ from typing import Self
 import numpy as np
 
 from ..words import WordInputs
-from .earlier import practice_terms
-from .history import History
 from .items import Items, Words
 from .response import Shape, damping, sigmoid
 
@@ -20,7 +18,8 @@ USUAL_SLOPE, STEEPEST_SLOPE = 1.5, 4.0
 FLAT_SLOPE = 0.4  # below it, the logs' words are known because they were taught, whatever their rank
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
 FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
-CURVE_ERROR = 0.1  # logits: no number of answers removes the uncertainty about the shape of the curve
+FURTHEST = 99.0  # a log rank beyond any word's
+CURVE_ERROR = 0.07  # logits: no number of answers removes the uncertainty about the shape of the curve
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Scale:
     error: float  # the variance that the item side adds to every level
     floor_variance: float
     shape: np.ndarray  # of the reference format
+    closed: bool = False  # whether the words are those of `size_words`, which the questions sample
 
     @classmethod
     def of(cls, items: Items, inputs: WordInputs, reference: int) -> Self:
@@ -66,10 +66,11 @@ class Scale:
             weight=np.r_[np.ones(counted.sum()), inputs.others_weight],
             answered=np.arange(counted.sum() + len(others)) < counted.sum(),
             slope=slope,
-            edge=float(highest if slope > FLAT_SLOPE else middle),
-            error=CURVE_ERROR**2 + 4 * items.widths.new_word / (settled.sum() + 1),
+            edge=FURTHEST if inputs.closed else float(highest if slope > FLAT_SLOPE else middle),
+            error=0 if inputs.closed else CURVE_ERROR**2 + 4 * items.widths.new_word / (settled.sum() + 1),
             floor_variance=items.widths.floor,
             shape=items.formats.shape[:, reference].copy(),
+            closed=inputs.closed,
         )
 
     @property
@@ -81,7 +82,7 @@ class Scale:
         return max(slope - self.slope, 0) * np.maximum(log_rank - self.edge, 0)
 
     def chances(self, level: float) -> np.ndarray:
-        """The chance that a learner of this level recognises each ranked word, before any practice."""
+        """The chance that a learner of this level recognises each ranked word, without the app."""
         return self._ogive((level + self._ease(USUAL_SLOPE)) * damping(self.variance))
 
     def rank_of(self, ease: np.ndarray) -> np.ndarray:
@@ -90,31 +91,36 @@ class Scale:
         order = np.argsort(difficulty)
         return np.interp(-ease, difficulty[order], self.weight[order].cumsum())
 
-    def sizes(
-        self,
-        level: np.ndarray,
-        variance: np.ndarray,
-        words: Words,
-        practice: np.ndarray,
-        history: History,
-        now: np.ndarray,
-    ) -> Size:
-        """The posterior's median and its 90% interval. `practice` weighs its terms; `now` is each learner's tick."""
+    def reach(self, level: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """(3, learners): the levels behind the low end of a 90% interval, the estimate and the high end."""
         # Had the floor been lower, more of the right answers would have been knowledge: the more so, the less is known.
         known = np.interp(level, LEVELS, self._curves[1]) / self.ceiling
         reach = Z_90 * np.sqrt(variance + self.error + self.floor_variance * (FLOOR_LEVERAGE * (1 - known) ** 2) ** 2)
-        levels = np.stack([level - reach, level, level + reach])
-        sizes = np.stack([np.interp(at, LEVELS, curve) for at, curve in zip(levels, self._curves, strict=False)])
-        for learners, block in history.blocks():
-            met = Met.of(block, words, now[learners])
-            ease, flatter = words.ease[met.word], damping(words.variance[met.word])
-            learnt = -np.expm1(-practice @ met.practice)
-            for size, at in zip(sizes, levels, strict=True):
-                gain = learnt * self._ogive(-(at[learners][met.learner] + ease) * flatter)
-                size[learners] += np.bincount(met.learner, gain, block.n_learners)
-        low, estimate, high = np.minimum(sizes, self.ceiling)
-        extrapolated = np.interp(level, LEVELS, self._curves[3])
-        return Size(estimate, low, high, (extrapolated <= MOST_EXTRAPOLATED * estimate) & (self.slope > FLAT_SLOPE))
+        return np.stack([level - reach, level, level + reach])
+
+    def sizes(self, levels: np.ndarray, gains: np.ndarray, settled: np.ndarray) -> Size:
+        """At the levels of `reach`.
+
+        `gains` is what the words met add to the number expected without the app,
+        and `settled` what they take from its variance.
+        """
+        expected = [np.interp(at, LEVELS, curve) for at, curve in zip(levels, self._curves, strict=False)]
+        low, estimate, high = np.clip(expected + gains, 0, self.ceiling)
+        # Even at a known level, which words are known is a matter of chance.
+        scatter = Z_90**2 * np.maximum(np.interp(levels[1], LEVELS, self._curves[4]) - settled, 0)
+        low, high = (
+            estimate - np.sqrt((estimate - low) ** 2 + scatter),
+            estimate + np.sqrt((high - estimate) ** 2 + scatter),
+        )
+        return Size(estimate, np.maximum(low, 0), np.minimum(high, self.ceiling), self.supports(levels[1]))
+
+    def supports(self, level: np.ndarray) -> np.ndarray:
+        size, extrapolated = (np.interp(level, LEVELS, self._curves[curve]) for curve in (1, 3))
+        return (extrapolated <= MOST_EXTRAPOLATED * size) & (self.slope > FLAT_SLOPE or self.closed)
+
+    def without_app(self, words: Words, word: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """The chance of recognising each word, as a size counts it."""
+        return self._ogive((level + words.ease[word]) * damping(words.variance[word]))
 
     def _ogive(self, logit: np.ndarray) -> np.ndarray:
         return sigmoid(Shape(*self.shape).bend(logit))
@@ -124,7 +130,7 @@ class Scale:
 
     @cached_property
     def _curves(self) -> list[np.ndarray]:
-        """Size by level: at the steepest slope, the usual one and the fitted one; then the part beyond the edge."""
+        """Size by level at the steepest, the usual and the fitted slope; its part beyond the edge; its variance."""
         beyond = self.weight * (self.log_rank > self.edge) * ~self.answered
         cases = [
             (STEEPEST_SLOPE, self.weight),
@@ -133,22 +139,6 @@ class Scale:
             (USUAL_SLOPE, beyond),
         ]
         flatter = damping(self.variance)
-        return [self._ogive((LEVELS[:, None] + self._ease(slope)) * flatter) @ weight for slope, weight in cases]
-
-
-@dataclass(frozen=True)
-class Met:
-    """The ranked words that each learner has met, one entry a pair, with their practice terms."""
-
-    learner: np.ndarray
-    word: np.ndarray
-    practice: np.ndarray
-
-    @classmethod
-    def of(cls, history: History, words: Words, now: np.ndarray) -> Self:
-        places = np.flatnonzero(words.counted[history.word])
-        word, places = np.divmod(np.sort(history.word[places].astype(np.int64) << 32 | places), 2**32)
-        learner = history.learner[places]
-        last = np.flatnonzero(np.diff(word << 32 | learner, append=-1))
-        since = now[learner[last]].astype(np.float64) - history.time[places[last]]
-        return cls(learner[last], word[last], practice_terms(np.diff(last, prepend=-1), since))
+        chances = {slope: self._ogive((LEVELS[:, None] + self._ease(slope)) * flatter) for slope in dict(cases)}
+        scatter = chances[USUAL_SLOPE] * (1 - chances[USUAL_SLOPE]) @ self.weight
+        return [*(chances[slope] @ weight for slope, weight in cases), scatter]

@@ -1,26 +1,25 @@
 """A posterior as JSON and arrays, and back."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from ..protocol import State
+from . import release_1
 from .history import Clock, History
 from .items import Formats, Items, Widths, Words
 from .learners import Learners, Skills
-from .offsets import Blend
+from .memory import NetworkMemory
 from .posterior import Posterior
 from .regression import Scaling
 from .size import Scale
 
-_ANSWERS = ("start", "word", "format", "correct", "time", "score", "information")
-_SCALE = ("ease", "variance", "log_rank", "weight", "answered", "slope", "edge", "error", "floor_variance", "shape")
-
 
 def to_state(posterior: Posterior) -> State:
     items, learners = posterior.items, posterior.learners
-    history = {name: getattr(learners.history, name) for name in _ANSWERS}
-    # Twelve bytes an answer, with up to 65,536 words and 256 formats.
+    history = {"start": learners.history.start, **learners.history.columns}
+    # Ten bytes an answer, with up to 65,536 words and 256 formats.
     history["word"] = history["word"].astype(np.min_scalar_type(len(items.words)), copy=False)
     history["format"] = history["format"].astype(np.min_scalar_type(len(items.formats.ease)), copy=False)
     parts: dict[str, dict[str, Any]] = {
@@ -33,12 +32,13 @@ def to_state(posterior: Posterior) -> State:
         "learners": {"mean": learners.mean, "covariance": learners.covariance},
         "history": history,
         "clock": vars(posterior.clock),
-        "scale": {name: getattr(posterior.scale, name) for name in _SCALE},
-        "other": {"blend": posterior.blend.values, "n_answered": posterior.n_answered},
+        "scale": {field.name: getattr(posterior.scale, field.name) for field in fields(Scale)},
+        "other": {"n_answered": posterior.n_answered},
     }
-    flat = {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
-    arrays = {name: value for name, value in flat.items() if isinstance(value, np.ndarray)}
-    return State({name: value for name, value in flat.items() if name not in arrays}, arrays)
+    for name, memory in (("memory", posterior.memory), ("forecast", posterior.forecast)):
+        if memory:
+            parts[name] = (state := memory.state()).config | state.arrays
+    return _split({f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()})
 
 
 def from_state(state: State) -> Posterior:
@@ -46,7 +46,10 @@ def from_state(state: State) -> Posterior:
     for key, value in (state.config | state.arrays).items():
         part, _, name = key.partition(".")
         parts.setdefault(part, {})[name] = value
-    other = parts["other"]
+    if "memory" not in parts:
+        release_1.upgrade(parts)
+    stored = _split(parts["memory"])
+    memory = release_1.Practice.restored(stored) if "blend" in stored.arrays else NetworkMemory.restored(stored)
     items = Items(
         Words(**parts["words"]),
         Formats(**parts["formats"]),
@@ -54,12 +57,19 @@ def from_state(state: State) -> Posterior:
         Scaling(**parts["scaling"]),
         parts["weights"],
     )
+    history = History(parts["history"].pop("start"), parts["history"])
     return Posterior(
         items,
         Skills(**parts["skills"]),
-        Learners(**parts["learners"], history=History(**parts["history"])),
+        Learners(**parts["learners"], history=history),
         Clock(**parts["clock"]),
         Scale(**parts["scale"]),
-        Blend(other["blend"]),
-        other["n_answered"],
+        memory,
+        NetworkMemory.restored(_split(parts["forecast"])) if "forecast" in parts else None,
+        parts["other"]["n_answered"],
     )
+
+
+def _split(values: dict[str, Any]) -> State:
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    return State({name: value for name, value in values.items() if name not in arrays}, arrays)

@@ -8,64 +8,73 @@ from ..protocol import Curve, Monitor
 from ..words import WordInputs
 from .blocks import ERROR, LOGIT, Block, SharedParameters, Sums
 from .formats import first_formats, step_formats
-from .history import History
+from .history import DAY, History
 from .items import Items, Widths, Words
-from .learners import LONGEST_STEP, Learners, Skills
-from .offsets import clusters
+from .learners import LONGEST_STEP, TREND, Skills
 from .regression import Ridge, Scaling, mackay, principal_components
 
 SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
 PASSES, FULL_PASSES = 40, 6
 TOLERANCE = 0.004  # logits
 ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
+DAILY_VARIANCE, TREND_VARIANCE = 0.001, 0.05
+
+
+def _return_soon(history: History) -> bool:
+    """A sitting's luck can be told from growth only where learners come back within days."""
+    starts = np.concatenate(
+        [np.diff(block.moment[block.opens_sitting()], prepend=-(2**32)) for _, block in history.blocks()]
+    )
+    return bool((starts < 7 * DAY).mean() > 0.05)
 
 
 class Training:
     """Holds no answers between runs, so that a second run goes on from the first over other rows."""
 
-    def __init__(self, words: WordInputs, skills: Skills, n_learners: int, timed: bool, seed: int) -> None:
+    def __init__(self, words: WordInputs, skills: Skills, first: History, timed: bool, seed: int) -> None:
         self._words, self._skills, self._seed = words, skills, seed
         self._scaling = Scaling.of(words.features)
         groups = self._scaling.groups(words.features)
         vectors = None if words.vectors is None else principal_components(np.nan_to_num(words.vectors))
-        self._cluster = clusters(vectors, len(words.features), seed)
         self.ridge = Ridge(groups if vectors is None else {**groups, "vectors": vectors}, seed)
 
         (n_formats, n_traits), n_words = skills.by_format.shape, len(words.features)
-        self._first_prior = np.diag([1.0] + [CONTRAST_VARIANCE] * (n_traits - 1))
+        self._first_prior = np.diag([1.0] + [CONTRAST_VARIANCE] * (n_traits - 2) + [TREND_VARIANCE if timed else 1e-12])
         self._shared = SharedParameters(
             ease=np.zeros((n_formats, n_words)),
             posterior_variance=np.zeros((n_formats, n_words)),
             formats=first_formats(n_formats),
             prior=self._first_prior,
-            sitting_variance=SITTING_VARIANCE if timed else 0.0,
-            repeat_correlation=0.0,
+            sitting_variance=SITTING_VARIANCE if timed and _return_soon(first) else 0.0,
+            daily_variance=DAILY_VARIANCE if timed else 0.0,
         )
-        self._mean = np.zeros((n_learners, n_traits))
-        self._covariance = np.zeros((n_learners, n_traits, n_traits))
+        self._mean = np.zeros((first.n_learners, n_traits))
+        self._covariance = np.zeros((first.n_learners, n_traits, n_traits))
         self._word_ease, self._expected = np.zeros((2, n_words))
         self._item_variance = np.full((n_formats, 1), ITEM_VARIANCE)
 
-    def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Learners, Curve]:
-        """Fit to a history, and write its scores."""
+    def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Curve]:
         by_format, n_words = self._skills.by_format, len(self._word_ease)
         blocks = [Block(learners, part, by_format, n_words) for learners, part in history.blocks() if len(part)]
         curve, sample = Curve(), blocks[:: max(len(history) // SAMPLE_ROWS, 1)]
         if len(sample) < len(blocks) and passes > FULL_PASSES:
             self._passes(sample, passes, curve, monitor)
             self._mean[:] = 0
-            self._settle(blocks, 2)
+            self._settle(blocks, 1)
             passes = max(passes // 4, FULL_PASSES)
-        self._settle(blocks, 1)
-        self._passes(blocks, passes, curve, monitor)
         self._settle(blocks, 2)
-        for block in blocks:
-            block.record(self._shared, self._mean[block.learners])
-        mean = np.concatenate([self._mean, np.zeros_like(self._mean[:1])])
-        covariance = np.concatenate([self._covariance, self._shared.prior[None]])
-        silent = np.r_[np.diff(history.start) == 0, True]
-        mean[silent], covariance[silent] = 0, self._shared.prior
-        return self._items(), Learners(mean, covariance, history), curve
+        self._passes(blocks, passes, curve, monitor)
+        return self._items(), curve
+
+    @property
+    def prior(self) -> np.ndarray:
+        """The population's covariance of traits."""
+        return self._shared.prior
+
+    @property
+    def ease_variance(self) -> np.ndarray:
+        """(formats, words)"""
+        return self._shared.posterior_variance
 
     def _passes(self, blocks: list[Block], passes: int, curve: Curve, monitor: Monitor) -> None:
         change, rate, last, end = np.inf, 1.0, np.zeros_like(self._shared.ease), len(curve.train) + passes
@@ -128,8 +137,8 @@ class Training:
         shared = self._shared
         if shared.sitting_variance:
             shared.sitting_variance = mackay(sums.sittings[0], sums.sittings[1], SITTING_VARIANCE)
-        found = float(np.clip(sums.repeats[0] / (sums.repeats[1] + 5), 0, 0.9))
-        shared.repeat_correlation = (shared.repeat_correlation + found) / 2  # it weighs the answers that estimate it
+        if shared.daily_variance:
+            shared.daily_variance = mackay(sums.steps[0], sums.steps[1], DAILY_VARIANCE)
 
         pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
         answered = np.flatnonzero(curvature[:, 0, 0] > 0)
@@ -142,6 +151,7 @@ class Training:
         # The likelihood cannot tell abler learners from easier items, so move the learners' mean over to the items.
         moved = self._mean.any(axis=1)
         centre = self._mean[moved].mean(axis=0) if moved.any() else np.zeros(len(shared.prior))
+        centre[TREND] = 0  # but growth is the learners' own
         self._mean[moved] -= centre
         by_format = self._skills.by_format @ centre
         shared.ease = shared.ease + by_format[:, None]
@@ -164,8 +174,6 @@ class Training:
             variance=self._word_variance,
             by_format=self._residual.T.copy(),
             log_rank=features.log_rank,
-            family=features.family,
-            cluster=self._cluster,
             counted=self._words.counted,
         )
         # The weights of rare n-grams and subwords stay unsure, so about half of their variance is left in a new word.
@@ -174,7 +182,7 @@ class Training:
             new_word,
             float(self._item_variance.mean()),
             shared.sitting_variance,
+            shared.daily_variance,
             self._floor_variance,
-            shared.repeat_correlation,
         )
         return Items(words, shared.formats, widths, self._scaling, ridge.weights())

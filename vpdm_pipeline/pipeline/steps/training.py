@@ -90,7 +90,15 @@ def ingredients(context: Context) -> "Ingredients":
         Subwords.load(folders["subwords"]) if "subwords" in folders else None,
         Vectors.load(folders["word_vectors"]).matrix if "word_vectors" in folders else None,
         context.settings.size_ceiling,
+        _size_words(context) if context.step.name == DIAGNOSER else (),
     )
+
+
+def _size_words(context: Context) -> tuple[str, ...]:
+    from ...lexicon.word_lists import read_words
+
+    name = context.settings.size_words
+    return read_words(context.home.file("size_words", name)) if name else ()
 
 
 def own_params(context: Context, options: TrainingOptions) -> dict[str, Any]:
@@ -123,7 +131,8 @@ def _declare(name: str, entry: Entry) -> Step[Training]:
         "models",
         inputs=(split, *steps(entry.q, *entry.reads), *[filtered_responses] * (name == DIAGNOSER)),
         optional=steps(*entry.prefers),
-        settings=("size_ceiling",) if entry.reads else (),
+        settings=("size_ceiling",) * bool(entry.reads) + ("size_words",) * (name == DIAGNOSER),
+        files=(lambda home, settings: home.named_digest(settings.size_words)) if name == DIAGNOSER else None,
         options=entry.options,
         code=tuple(code),
         on_demand=True,

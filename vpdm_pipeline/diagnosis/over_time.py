@@ -1,0 +1,56 @@
+"""When each word met is due for review, and how a learner's knowledge has moved."""
+
+import numpy as np
+import polars as pl
+
+from ..fitting.diagnoser import size_unit
+from ..logs.times import TIME
+from ..models.lexical_irt.history import Clock
+from ..models.lexical_irt.knowledge import Progress, review, words_met
+from .group import Group
+
+
+def review_table(group: Group, retention: float, count: int | None) -> pl.DataFrame:
+    """Each learner's words, the least likely to be known first."""
+    clock, (learner, word) = group.posterior.clock, words_met(group.posterior.learners.history)
+    found = review(group.posterior, learner, word, group.now[learner], retention)
+    order = np.lexsort([found.chance, learner])
+    table = pl.DataFrame(
+        {
+            "learner": pl.Series(group.learners, dtype=pl.String).gather(learner),
+            "word": pl.Series(group.words).gather(word),
+            "chance": found.chance.round(4),
+            "due": _times(clock, found.due),
+            "due_supported": found.supported & clock.timed,
+            "last_met": _times(clock, found.last_met),
+        }
+    )
+    return table[order[np.arange(len(order)) - np.searchsorted(learner, learner) < (count or len(order))]]
+
+
+def progress_table(group: Group) -> pl.DataFrame:
+    posterior, found = group.posterior, Progress.of(group.posterior)
+    size, skills = found.knowledge.size, posterior.proficiencies(found.traits).T
+    counts = {"vocabulary_size": size.estimate, "low": size.low, "high": size.high}
+    return pl.DataFrame(
+        {
+            "time": _times(posterior.clock, found.time),
+            **{name: np.rint(values).astype(np.int64) for name, values in counts.items()},
+            "unit": pl.Series([size_unit(group.diagnoser)] * len(found.time), dtype=pl.String),
+            "supported": size.supported,
+            "words_met": found.knowledge.words_met,
+            "words_known": np.rint(found.knowledge.words_known).astype(np.int64),
+            **{f"skill_{name}": values for name, values in zip(posterior.skills.names, skills, strict=True)},
+        }
+    )
+
+
+def with_text_times(table: pl.DataFrame) -> pl.DataFrame:
+    """As JSON has them."""
+    return table.with_columns(pl.col(TIME).dt.strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+
+def _times(clock: Clock, ticks: np.ndarray) -> pl.Series:
+    """Null where the model was trained without times."""
+    times = (pl.Series(clock.seconds(ticks)) * 10**6).cast(TIME)
+    return times if clock.timed else times.clear(len(times))

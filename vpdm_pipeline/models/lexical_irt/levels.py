@@ -1,0 +1,168 @@
+"""Learners' levels from their answers, with the item side frozen: smoothed for a diagnosis, filtered for a replay."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .earlier import repeats
+from .history import DAY, NEVER, History, ranges
+from .items import Items
+from .learners import TREND, TREND_DAYS, Learners, Skills, newton_step
+from .response import Response, Shape, damping
+from .sittings import Sittings
+
+TOLERANCE = 1e-3  # logits; the step that falls below it is still taken
+# The filter moves after each of a learner's first answers, and then after each batch.
+SINGLE_STEPS, BATCH = 32, 8
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Of each answer, as a function of what the learner adds to its logit."""
+
+    ease: np.ndarray
+    flatter: np.ndarray  # a word whose ease is unsure tells less: its curve, averaged over that, is flatter
+    shape: np.ndarray
+    rehearsal: np.ndarray
+    weight: np.ndarray
+    correct: np.ndarray
+
+    @classmethod
+    def of(cls, items: Items, history: History) -> Self:
+        word, format_, (weight, rehearsed) = history.word, history.format, repeats(history)
+        rehearsal = items.formats.rehearsal[format_] * rehearsed
+        flatter = damping(items.words.variance[word])
+        return cls(
+            items.ease(word, format_), flatter, items.formats.shape[:, format_], rehearsal, weight, history.correct
+        )
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Self:
+        return type(self)(*(values[..., chosen] for values in vars(self).values()))
+
+    def response(self, logit: np.ndarray) -> Response:
+        return Response.at((self.ease + logit) * self.flatter, Shape(*self.shape), self.rehearsal)
+
+    def derivatives(self, logit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        score, information = self.response(logit).derivatives(self.correct)
+        return self.weight * self.flatter * score, self.weight * self.flatter**2 * information
+
+
+class Smoothed:
+    """The posterior's mode and curvature, given all of a history that is not empty."""
+
+    def __init__(self, likelihood: Likelihood, sittings: Sittings, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self.likelihood, self.sittings, self.mean, self.covariance = likelihood, sittings, mean, covariance
+
+    def logits(self, *, luck: bool) -> np.ndarray:
+        return self.sittings.logits(self.mean, luck=luck)[self.sittings.cell]
+
+    def chances(self) -> np.ndarray:
+        """Of each answer, leaving the sitting's luck unexplained."""
+        return self.likelihood.response(self.logits(luck=False)).chance
+
+    def latest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each learner's traits as of the last sitting."""
+        mean, covariance, sittings = self.mean.copy(), self.covariance.copy(), self.sittings
+        last = np.flatnonzero(~np.r_[sittings.follows[1:], False])
+        answered = sittings.learner[last]
+        mean[answered], covariance[answered] = sittings.traits_at(last, self.mean, self.covariance)
+        return mean, covariance
+
+
+def smooth(items: Items, skills: Skills, prior: np.ndarray, history: History, tolerance: float = TOLERANCE) -> Smoothed:
+    """`prior` is the population's covariance."""
+    mean, precision = np.zeros((history.n_learners, len(prior))), np.linalg.inv(prior)
+    found = Smoothed(Likelihood.of(items, history), Sittings(history, skills.by_format), mean, prior)
+    caution, last, widths = np.ones(len(mean)), np.zeros_like(mean), items.widths
+    for _ in range(60):
+        derivatives = found.likelihood.derivatives(found.logits(luck=True))
+        evidence = found.sittings.evidence(*derivatives, widths.sitting, widths.day)
+        step, rate, found.covariance = newton_step(*evidence, mean, precision)
+        # Answers that the model finds very unlikely make scoring swing about the mode; shorter steps settle it.
+        caution[(step * last).sum(axis=1) < -0.5 * (last**2).sum(axis=1)] /= 2
+        mean += (caution * rate)[:, None] * step
+        if max(found.sittings.follow(step, caution * rate), np.abs(last := step).max()) < tolerance:
+            break
+    return found
+
+
+def learners_of(items: Items, skills: Skills, prior: np.ndarray, history: History) -> Learners:
+    """Smooth every learner, and write the history's residuals."""
+    mean, covariance = np.zeros((history.n_learners + 1, len(prior))), np.tile(prior, (history.n_learners + 1, 1, 1))
+    for learners, block in history.blocks():
+        if len(block):
+            smoothed = smooth(items, skills, prior, block)
+            mean[learners], covariance[learners] = smoothed.latest()
+            block.record(slice(None), smoothed.chances())
+    return Learners(mean, covariance, history)
+
+
+def wandering(items: Items, trend: np.ndarray, trend_variance: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The mean square of the distance that a level moves in these days."""
+    return items.widths.day * days + (trend**2 + trend_variance) * (days / TREND_DAYS) ** 2
+
+
+@dataclass(frozen=True)
+class Path:
+    """Traits as the answers up to each `moment` show them, in order of moment. A moment is a learner and a tick."""
+
+    moment: np.ndarray
+    mean: np.ndarray
+    covariance: np.ndarray
+    since: np.ndarray  # for each learner, the tick of the last answer behind their prior
+
+    def before(self, learner: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """The place of the learner's last entry from before this tick. Each learner's first entry is their prior."""
+        learner = learner.astype(np.int64) << 32
+        return np.maximum(np.searchsorted(self.moment, learner | time) - 1, np.searchsorted(self.moment, learner))
+
+
+def filtered(items: Items, skills: Skills, start: Learners, answers: History, likelihood: Likelihood) -> Path:
+    """An extended Kalman filter from each learner's posterior so far. Its cost is linear in the answers."""
+    count = np.arange(1, len(answers) + 1) - answers.start[answers.learner]
+    ends = np.flatnonzero(np.diff(answers.moment, append=-1))
+    batch = np.minimum(count[ends], SINGLE_STEPS) + np.maximum(count[ends] - SINGLE_STEPS, 0) // BATCH
+    ends = ends[np.diff(answers.learner[ends] << 32 | batch, prepend=-1) != 0]
+    learner, tick = answers.learner[ends], answers.time[ends].astype(np.int64)
+    turn = np.arange(len(ends)) - np.searchsorted(learner, learner)
+    first = np.where(turn == 0, answers.start[learner], np.roll(ends, 1) + 1)
+    since = np.r_[start.history.latest(NEVER), NEVER]
+    previous = np.where(turn == 0, since[learner], np.roll(tick, 1))
+    days = np.maximum(tick - previous, 0) / DAY
+
+    # Entry 0 of each learner is the prior; so is that of one more, who stands for any stranger.
+    everyone, entry = np.arange(len(start) + 1), np.arange(len(ends)) + learner + 1
+    moment = np.sort(np.r_[everyone << 32, answers.moment[ends]])
+    mean, covariance = start.mean[moment >> 32], start.covariance[moment >> 32]
+    by_turn = np.argsort(turn, kind="stable")
+    for chosen in np.split(by_turn, np.bincount(turn).cumsum()[:-1]) if len(ends) else ():
+        sizes, here = ends[chosen] + 1 - first[chosen], entry[chosen]
+        rows, onward = ranges(first[chosen], sizes), np.tile(np.eye(mean.shape[1]), (len(chosen), 1, 1))
+        onward[:, 0, TREND] = days[chosen] / TREND_DAYS
+        expected, prior = (
+            (onward @ mean[here - 1, :, None])[..., 0],
+            onward @ covariance[here - 1] @ onward.swapaxes(1, 2),
+        )
+        prior[:, 0, 0] += items.widths.day * days[chosen]
+        needs = skills.by_format[answers.format[rows]]
+        mean[here], covariance[here] = _update(likelihood[rows], needs, sizes, expected, prior, items.widths.sitting)
+    return Path(moment, mean, covariance, since)
+
+
+def _update(
+    likelihood: Likelihood, needs: np.ndarray, sizes: np.ndarray, start: np.ndarray, prior: np.ndarray, luck: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each learner's Gaussian after `sizes` more answers. Only a large batch can take it far, and needs more steps."""
+    mean, covariance, precision, first = start.copy(), prior, np.linalg.inv(prior), sizes.cumsum() - sizes
+    steps = np.where(sizes > 2 * BATCH, 6, 2)
+    for done in range(steps.max()):
+        score, information = likelihood.derivatives((np.repeat(mean, sizes, axis=0) * needs).sum(axis=1))
+        gradient = np.add.reduceat(score[:, None] * needs, first)
+        curvature = np.add.reduceat(information[:, None, None] * needs[:, :, None] * needs[:, None, :], first)
+        by_luck = curvature[:, 0] * (luck / (1 + luck * curvature[:, :1, 0]))
+        gradient, curvature = gradient - by_luck * gradient[:, :1], curvature - by_luck[:, :, None] * curvature[:, :1]
+        step, rate, found = newton_step(gradient, curvature, mean - start, precision)
+        mean += (rate * (done < steps))[:, None] * step
+        covariance = np.where((done < steps)[:, None, None], found, covariance)
+    return mean, covariance
