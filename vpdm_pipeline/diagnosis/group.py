@@ -53,12 +53,13 @@ class Group:
     ) -> Self:
         answers = attributed(answers, learners)
         ids = diagnoser.ids(pl.Series("learner", learners, pl.String))[0]
-        word, new_words = diagnoser.ids(pl.Series("word", [*answers["word"], *words], pl.String))
+        word, new_words = diagnoser.ids(pl.Series("word", [*answers["word"].to_list(), *words], pl.String))
         vocabulary, posterior = diagnoser.vocabulary, posterior_of(diagnoser).of(ids)
         if new_words and diagnoser.lexicon:
             posterior = posterior.with_words(diagnoser.lexicon.describe(new_words))
         format_, new_formats = diagnoser.ids(answers["format"])
-        learner = answers["learner"].cast(pl.Enum(learners)).to_physical().to_numpy().astype(np.int32)
+        place = {name: i for i, name in enumerate(learners)}
+        learner = np.array([place[name] for name in answers["learner"].to_list()], dtype=np.int32)
         time, correct = answers.select(seconds()).to_series().to_numpy(), answers["correct"].to_numpy()
         rows, ticks = Rows(learner, word[: len(answers)], format_, correct, time, extra=extra_columns(answers)), None
         if at is not None:  # an answer without a time comes before any time

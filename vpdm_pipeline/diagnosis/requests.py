@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from ..errors import RequestError, VpdmError
-from ..logs.cells import are_absent, canonical_word
+from ..logs.cells import DEFAULT_FORMAT, are_absent, canonical_word
 from ..logs.schema import COLUMNS, FORMAT, LEARNER, OPTIONAL, SCHEMA, TIMESTAMP, WORD, Column
 
 # A polars or pandas frame, or a list of objects.
 Table = Any
 
 _UNIX_TIME = re.compile(r"(?!(19|20)\d{6}$)-?\d+(\.\d*)?(e\+?\d+)?")  # 20240531 is a date
-_SMALL_NUMBER = r"^\d{1,7}(\.\d*)?$"
+_SMALL_NUMBER = r"^\s*\d{1,7}(\.\d*)?\s*$"
 _TIME_REMEDY = "It must be an ISO time, such as 2024-05-31T09:30:00Z, or a Unix time."
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -96,11 +96,14 @@ def _read(name: str, table: Table, required: Sequence[str]) -> pl.DataFrame:
         field, label = column.name, f"{name}.{column.name}"
         if field not in given and field in required and height:
             raise RequestError(f"`{label}` is missing. Each row of `{name}` needs {' and '.join(required)}.")
-        if field in given or column not in (TIMESTAMP, *OPTIONAL):
-            cells = given.get(field, pl.Series(dtype=pl.String).extend_constant(None, height))
-            parsed[field] = _parse(label, column, cells)
+        if field in given:
+            parsed[field] = _parse(label, column, given[field])
             if field in required and parsed[field].has_nulls():
                 raise RequestError(f"`{label}` is empty in row {parsed[field].is_null().arg_true()[0] + 1}.")
+        elif column not in (TIMESTAMP, *OPTIONAL):
+            parsed[field] = pl.repeat(
+                DEFAULT_FORMAT if column is FORMAT else None, height, dtype=column.dtype, eager=True
+            )
     return pl.DataFrame(parsed)
 
 
@@ -108,10 +111,11 @@ def _parse(label: str, column: Column, cells: pl.Series) -> pl.Series:
     """As in a file. A program's values have been through no spreadsheet, so some that a file may not hold are taken."""
     if column is TIMESTAMP:
         return _times(label, cells)
-    text = cells if cells.dtype == pl.Duration and column in OPTIONAL else _text(label, cells)
-    values = column.parse(text).cast(column.dtype)
-    if values.null_count() == text.null_count() or column is FORMAT:
+    cells = cells if cells.dtype == pl.Duration and column in OPTIONAL else _as_texts(label, cells)
+    values = column.parse(cells).cast(column.dtype)
+    if values.null_count() <= cells.null_count():
         return values
+    text = _text(label, cells)
     if column is LEARNER:
         return values.fill_null(text.str.normalize("NFC"))
     if column is WORD:
@@ -148,6 +152,8 @@ def _list(label: str, values: Any) -> list[Any]:
 
 
 def _series(label: str, values: list[Any]) -> pl.Series:
+    if values and label.endswith("timestamp") and all(type(value) is datetime for value in values):
+        return pl.Series([_since_epoch(value) for value in values], dtype=pl.Int64).cast(TIMESTAMP.dtype)
     try:
         return pl.Series([value if type(value) is str else _as_text(label, value) for value in values], dtype=pl.String)
     except UnicodeError:
@@ -170,23 +176,30 @@ def _as_text(label: str, value: Any) -> str | None:
 
 
 def _text(label: str, cells: pl.Series) -> pl.Series:
+    return _as_texts(label, cells).str.strip_chars().replace("", None)
+
+
+def _as_texts(label: str, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = _series(label, cells.to_list())
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+    return cells if cells.dtype == pl.String else cells.cast(pl.String)
 
 
 def _times(label: str, cells: pl.Series) -> pl.Series:
     """A time without a zone is in UTC. A small number is a count of seconds, and never a day of Excel's."""
     if isinstance(cells.dtype, pl.Datetime | pl.Date):
         return cells.dt.epoch("us").cast(TIMESTAMP.dtype)
-    text = _text(label, cells)
+    text = _as_texts(label, cells)
+    small = text.str.contains(_SMALL_NUMBER)
     try:
-        times = TIMESTAMP.parse(text.set(text.str.contains(_SMALL_NUMBER).fill_null(False), None))
+        times = TIMESTAMP.parse(text.set(small.fill_null(False), None) if small.any() else text)
     except VpdmError:
         raise RequestError(f"`{label}` has a date whose day and month cannot be told apart. {_TIME_REMEDY}") from None
-    if rest := text.filter(times.is_null()).drop_nulls().unique(maintain_order=True).to_list():
+    if times.null_count() > text.null_count():
+        text = _text(label, text)
+        rest = text.filter(times.is_null()).drop_nulls().unique(maintain_order=True)
         others = {each: _microseconds(label, each) for each in rest}
-        times = times.fill_null(text.replace_strict(others, default=None, return_dtype=pl.Int64).cast(TIMESTAMP.dtype))
+        times = times.fill_null(pl.Series([others.get(each) for each in text], dtype=pl.Int64).cast(TIMESTAMP.dtype))
     return times
 
 
@@ -199,9 +212,13 @@ def _microseconds(label: str, text: str) -> int:
             # Seconds this large would lie beyond the year 5000, so they are milliseconds, or smaller still.
             unit = next((unit for unit in (1, 1e3, 1e6) if abs(number) < 1e11 * unit), 1e9)
             time = _EPOCH + timedelta(seconds=number / unit)
-        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+        return _since_epoch(time)
     except (ValueError, OverflowError):
         raise RequestError(f"`{label}` is {_shown(text)}. {_TIME_REMEDY}") from None
+
+
+def _since_epoch(time: datetime) -> int:
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def _shown(value: Any) -> str:

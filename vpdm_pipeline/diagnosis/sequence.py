@@ -18,13 +18,11 @@ def probability_after(diagnoser: Fitted, queries: pl.DataFrame, answers: pl.Data
     Otherwise an answer without a time comes before every query, and a query without one after every answer.
     """
     rows = diagnoser.encode(pl.concat([answers, queries.with_columns(correct=pl.lit(0, pl.Int8))], how="diagonal"))
-    assert rows.time is not None
-    learners, learner = np.unique(rows.learner, return_inverse=True)
-    posterior, rows = posterior_of(diagnoser).knowing(rows).of(learners), replace(rows, learner=learner)
+    posterior, rows = posterior_of(diagnoser).only_of(rows)
     untimed, asked = rows[: len(answers)].time == NO_TIME, rows[len(answers) :]
     given = posterior.dated(in_known_formats(diagnoser, rows[: len(answers)]))
     assert given.time is not None and asked.time is not None
-    earliest = np.full(len(learners), NO_TIME)
+    earliest = np.full(len(posterior.learners), NO_TIME)
     np.maximum.at(earliest, given.learner[untimed], given.time[untimed] + 1)
     time = (
         given.time

@@ -38,10 +38,11 @@ class Fitted:
     def ids(self, column: pl.Series) -> tuple[np.ndarray, list[str]]:
         """The id of each name in a column, and the new names, whose ids follow the known ones."""
         known = self._ids[column.name]
-        names = column.unique(maintain_order=True).cast(pl.String).to_list()
-        new = {name: len(known) + i for i, name in enumerate(name for name in names if name not in known)}
+        is_short = len(column) < 1_000  # for which Polars' own overhead is most of the cost
+        names = column.to_list() if is_short else column.unique().cast(pl.String).to_list()
+        new = {name: len(known) + i for i, name in enumerate(sorted({name for name in names if name not in known}))}
         ids = np.array([known[name] if name in known else new[name] for name in names], dtype=np.int32)
-        return ids[column.cast(pl.Enum(names)).to_physical().to_numpy()], list(new)
+        return ids if is_short else ids[column.cast(pl.Enum(names)).to_physical().to_numpy()], list(new)
 
     def encode(self, log: pl.DataFrame) -> Rows:
         """Canonical rows or queries as ids. New formats have ids too, which no model takes."""

@@ -1,10 +1,12 @@
 """Each learner's answers in order of time."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,10 @@ DAY = 86_400
 UNIT = 4_096  # a residual is stored as a whole multiple of 1 / UNIT
 LAST_TICK = 2**32 - 3
 NEVER = 2**32  # later than any tick
+MOST_THREADS = 4
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -179,6 +185,12 @@ def places_within(learner: np.ndarray) -> np.ndarray:
     order, place = np.argsort(learner, kind="stable"), np.empty(len(learner), dtype=np.int64)
     place[order] = np.arange(len(learner)) - np.searchsorted(learner[order], learner[order])
     return place
+
+
+def in_threads(work: Callable[[A], B], parts: Sequence[A]) -> Iterator[B]:
+    """In order. NumPy lets go of the interpreter's lock, so blocks can share the cores."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        yield from (pool.map if len(parts) > 1 else map)(work, parts)
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

@@ -1,12 +1,12 @@
 """Learners' levels from their answers, with the item side frozen: smoothed for a diagnosis, filtered for a replay."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .earlier import repeats
-from .history import DAY, NEVER, History, ranges
+from .history import DAY, NEVER, History, in_threads, ranges
 from .items import Items
 from .learners import TREND, TREND_DAYS, Learners, Skills, newton_step
 from .response import Response, Shape, damping
@@ -90,11 +90,14 @@ def smooth(items: Items, skills: Skills, prior: np.ndarray, history: History, to
 def learners_of(items: Items, skills: Skills, prior: np.ndarray, history: History) -> Learners:
     """Smooth every learner, and write the history's residuals."""
     mean, covariance = np.zeros((history.n_learners + 1, len(prior))), np.tile(prior, (history.n_learners + 1, 1, 1))
-    for learners, block in history.blocks():
-        if len(block):
-            smoothed = smooth(items, skills, prior, block)
-            mean[learners], covariance[learners] = smoothed.latest()
-            block.record(slice(None), smoothed.chances())
+
+    def settle(part: tuple[slice, History]) -> None:
+        learners, block = part[0], replace(part[1])  # a copy, whose cached keys go with it
+        smoothed = smooth(items, skills, prior, block)
+        mean[learners], covariance[learners] = smoothed.latest()
+        block.record(slice(None), smoothed.chances())
+
+    list(in_threads(settle, [part for part in history.blocks() if len(part[1])]))
     return Learners(mean, covariance, history)
 
 

@@ -61,8 +61,9 @@ class LexicalIrt(Model):
         return self.posterior.chance(rows)
 
     def replay(self, rows: Rows) -> np.ndarray:
-        rows = self.posterior.dated(rows)
-        return self.posterior.replaying(rows).chance(rows)
+        posterior, rows = self.posterior.only_of(rows)
+        rows = posterior.dated(rows)
+        return posterior.replaying(rows).chance(rows)
 
     def proficiencies(self) -> Proficiencies:
         values = self.posterior.proficiencies()[:-1]
@@ -155,8 +156,8 @@ class LexicalIrt(Model):
         # Whole learners are sampled, so that few histories are read and the rows' order plays no part.
         learners = np.flatnonzero(np.bincount(validation.learner))[:: len(validation) // TUNING_ROWS + 1]
         rows = shuffled(validation[np.isin(validation.learner, learners)], self.options.seed)
-        posterior = self.posterior.of(learners)
-        rows = posterior.dated(replace(rows, learner=np.searchsorted(learners, rows.learner)))
+        posterior, rows = self.posterior.only_of(rows)
+        rows = posterior.dated(rows)
         parts = posterior.replaying(rows).map(rows, lambda queries: queries)
         return [
             Examples.of(part, rows.correct[places], posterior.items, posterior.clock.timed) for places, part in parts

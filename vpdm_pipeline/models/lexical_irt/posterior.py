@@ -1,8 +1,6 @@
 """A fitted `lexical_irt` and its predictions. Nothing here changes it: new answers give a new one."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, TypeVar
@@ -11,7 +9,7 @@ import numpy as np
 
 from ..protocol import NO_TIME, Rows
 from ..words import WordFeatures
-from .history import NEVER, Clock, History, optional_column, places_within, ranges, runs
+from .history import NEVER, Clock, History, in_threads, optional_column, places_within, ranges, runs
 from .items import Items
 from .learners import Learners, Skills
 from .levels import Likelihood, Path, filtered, learners_of
@@ -20,7 +18,6 @@ from .response import Response, damping, sigmoid
 from .size import Scale
 from .traces import Queries
 
-MOST_THREADS = 4
 T = TypeVar("T")
 
 
@@ -51,6 +48,11 @@ class Posterior:
     def of(self, learners: np.ndarray) -> Self:
         """Just these learners, numbered from 0 in this order. An id may come twice, and may be new."""
         return replace(self, learners=self.learners.take(learners))
+
+    def only_of(self, rows: Rows) -> tuple[Self, Rows]:
+        """Just the learners of these rows, and the rows with their new numbers."""
+        learners, learner = np.unique(rows.learner, return_inverse=True)
+        return self.knowing(rows).of(learners), replace(rows, learner=learner)
 
     def dated(self, answers: Rows) -> Rows:
         """Answers without a time are taken in their order, a second apart, from the end of the training data."""
@@ -107,9 +109,7 @@ class Posterior:
                 Queries(history, member, some.word, some.format, question, time[places], time[places], base, ease)
             )
 
-        blocks = list(runs(counts + self.learners.history.sizes(ids)))
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-            yield from (pool.map if len(blocks) > 1 else map)(gather, blocks)
+        return in_threads(gather, list(runs(counts + self.learners.history.sizes(ids))))
 
     def chance(self, rows: Rows) -> np.ndarray:
         """The chance of a right answer."""

@@ -8,7 +8,7 @@ from ..protocol import Curve, Monitor
 from ..words import WordInputs
 from .blocks import ERROR, LOGIT, Block, SharedParameters, Sums
 from .formats import first_formats, step_formats
-from .history import DAY, History
+from .history import DAY, History, in_threads
 from .items import Items, Widths, Words
 from .learners import LONGEST_STEP, TREND, Skills
 from .regression import Ridge, Scaling, mackay, principal_components
@@ -55,7 +55,8 @@ class Training:
 
     def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Curve]:
         by_format, n_words = self._skills.by_format, len(self._word_ease)
-        blocks = [Block(learners, part, by_format, n_words) for learners, part in history.blocks() if len(part)]
+        parts = [(learners, part) for learners, part in history.blocks() if len(part)]
+        blocks = list(in_threads(lambda part: Block(part[0], replace(part[1]), by_format, n_words), parts))
         curve, sample = Curve(), blocks[:: max(len(history) // SAMPLE_ROWS, 1)]
         if len(sample) < len(blocks) and passes > FULL_PASSES:
             self._passes(sample, passes, curve, monitor)
