@@ -61,6 +61,7 @@ def test_vocab_size_is_the_rank_at_which_the_chance_is_one_half(fit, simulated):
     assert vpdm.predict([{"learner": learner, "word": word}])["probability"][0] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.slow
 def test_logs_of_common_words_alone_do_not_support_a_size(fit, vpdm, simulated):
     common = vpdm.words().filter(pl.col("rank") < 800)["word"].to_list()
     fitted = final_fit(fit(simulated.log().filter(pl.col("word").is_in(common))))
@@ -69,6 +70,7 @@ def test_logs_of_common_words_alone_do_not_support_a_size(fit, vpdm, simulated):
     assert (narrow["high"] / narrow["low"]).median() > 1.5 * (wide["high"] / wide["low"]).median()
 
 
+@pytest.mark.slow
 def test_duolingo_answers_are_predicted_and_folding_in_helps(fit, real_data):
     earlier, later = (read(real_data / f"slam_es_en/{name}.csv.gz") for name in ("earlier", "later"))
     fitted = fit(earlier, test_log=later, language="es").fitted
@@ -82,6 +84,7 @@ def test_duolingo_answers_are_predicted_and_folding_in_helps(fit, real_data):
     assert not vpdm.sizes()["supported"].any()
 
 
+@pytest.mark.slow
 def test_words_that_were_never_seen_are_predicted(fit, real_data):
     seen, unseen = (read(real_data / f"word_complexity/{name}_words.csv") for name in ("seen", "unseen"))
     predicted = Vpdm(fit(seen, test_log=unseen).fitted, None).predict(unseen)

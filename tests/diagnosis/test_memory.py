@@ -100,6 +100,20 @@ def test_a_replay_sees_the_earlier_answers_and_never_its_own(vpdm, small_log, ti
         assert alone == pytest.approx(chance[place], abs=1e-5)
 
 
+def test_an_untimed_replay_needs_no_outcomes_and_part_of_one_is_refused(vpdm, small_log):
+    log = small_log.head(30).drop("timestamp")
+    assert vpdm.predict(log.drop("correct"), log).equals(vpdm.predict(log, log))
+    with pytest.raises(RequestError, match="its own answer"):
+        vpdm.predict(log.head(10), log)
+
+
+def test_an_answer_without_a_time_lets_no_query_see_its_own(vpdm, small_log):
+    log = small_log.head(20).with_columns(learner=pl.lit("new"))
+    undated = log.head(1).with_columns(pl.col("timestamp").shift(1), word=pl.lit("cat"))
+    right, wrong = (pl.concat([undated, log.with_columns(correct=pl.lit(each, pl.Int8))]) for each in (1, 0))
+    assert vpdm.predict(log.head(1), right).equals(vpdm.predict(log.head(1), wrong))
+
+
 def test_a_review_is_due_when_its_chance_falls_to_the_retention(vpdm):
     words = vpdm.review(KNOWN, retention=0.7)
     assert len(words) == vpdm.diagnose(KNOWN)[0]["words_met"]["count"]
@@ -183,7 +197,7 @@ def test_real_answers_as_they_arrive(fit, real_data, name, language, auc):
     earlier, later = (read_log(file, columns=Columns(), options=LogOptions(), language=language) for file in files)
     chance = served(fit, earlier, language=language).predict(later, later)["probability"].to_numpy()
     found = point_metrics(later["correct"].to_numpy(), chance)
-    assert found["auc"] >= auc and found["calibration_error"] < 0.03
+    assert found["auc"] >= auc and found["calibration_error"] < (0.03 if name == "anki_reviews" else 0.02)
 
 
 @pytest.mark.slow

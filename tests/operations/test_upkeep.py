@@ -27,6 +27,7 @@ def test_a_home_killed_in_a_training_is_restored_elsewhere_and_goes_on(nights, t
     restored.assert_same_results(nights.second)
 
 
+@pytest.mark.slow
 def test_only_the_newest_runs_stay_in_dagsters_history(nights, tmp_path, monkeypatch):
     site = nights.second.copy(tmp_path)
     monkeypatch.setattr(run_lock, "HISTORY_KEPT", 1)

@@ -45,6 +45,7 @@ def test_commands_on_an_empty_home_say_what_to_do(empty_site):
     assert "does not exist" in refusal(empty_site, "run", "nowhere.csv")
 
 
+@pytest.mark.slow
 def test_a_failed_input_takes_only_its_model_with_it(site, webhook):
     site.configure('vectors = "gone.vec"', 'models = ["irt", "vpdm_semantic", "lexical_irt"]', webhook.setting)
     result = site.vpdm("run")
@@ -56,6 +57,7 @@ def test_a_failed_input_takes_only_its_model_with_it(site, webhook):
     assert "run_failed" in [event["event"] for event in webhook.events]
 
 
+@pytest.mark.slow
 def test_a_fault_is_retried_and_its_record_is_never_reused(site, monkeypatch):
     site.configure('models = ["irt", "dina"]', "training.max_epochs = 90")
     faults, fit = [OSError("the disk hiccuped")] * 4, Irt.fit

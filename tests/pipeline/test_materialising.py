@@ -104,6 +104,7 @@ def test_a_training_is_live_in_mlflow_and_its_failure_fails_both_runs(site, monk
     assert site.last("irt").usable, "a failed experiment leaves the stored model"
 
 
+@pytest.mark.slow
 def test_a_later_run_of_part_of_the_graph_does_not_hide_a_failure(site):
     site.configure('vectors = "gone.vec"', 'models = ["lexical_irt"]')
     assert "gone.vec" in failure(site.materialise("word_vectors"))

@@ -42,6 +42,7 @@ def test_a_page_is_about_one_learner(vpdm, answers):
         learner_page(vpdm, None, answers, None, False)
 
 
+@pytest.mark.slow
 def test_one_skill_is_a_bar(with_coca):
     text = text_of(learner_page(load(with_coca.root), "u00007", None, None, False))
     assert "recognition" in text and "Share of learners below" in text

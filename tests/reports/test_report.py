@@ -76,6 +76,7 @@ def test_nights_with_one_model_one_format_and_no_timestamps(plain):
     assert "irt, version 1, is the champion The newest model, version 2 (irt), was rolled back" in report(plain)
 
 
+@pytest.mark.slow
 def test_with_coca_the_ranks_are_compared_but_not_printed(with_coca):
     text = report(with_coca)
     assert "gives no word's rank" in text and "Spearman" in text and "the same thing" not in text

@@ -64,7 +64,8 @@ class Group:
         rows, ticks = Rows(learner, word[: len(answers)], format_, correct, time, extra=extra_columns(answers)), None
         if at is not None:  # an answer without a time comes before any time
             tick = int(posterior.clock.ticks(np.array(at), np.zeros(())))
-            posterior, rows = posterior.until(tick), rows[time <= at]
+            posterior = posterior.until(tick)
+            rows = posterior.dated(rows[time <= at], by=tick)
         if len(rows):
             posterior = posterior.after(in_known_formats(diagnoser, rows))
         if at is not None:

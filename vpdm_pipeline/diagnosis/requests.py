@@ -34,14 +34,25 @@ def read_answers(answers: Table | None) -> pl.DataFrame:
     return log if "timestamp" in log else log.with_columns(timestamp=pl.lit(None, SCHEMA["timestamp"]))
 
 
-def is_replay(queries: Table, answers: pl.DataFrame) -> bool:
-    """Whether the queries are the answers themselves, outcomes and all."""
-    if len(queries) != len(answers):
+def is_replay(given: Table, queries: pl.DataFrame, answers: pl.DataFrame) -> bool:
+    """Whether the queries are the answers' own rows, some of which have no time. `queries` is `given`, read.
+
+    One row without its outcome is no replay: it asks what follows from that answer.
+    """
+    if not answers["timestamp"].has_nulls() or len(queries) > len(answers):
         return False
-    try:
-        return read_answers(queries).equals(answers)
-    except RequestError:
-        return False
+    item, (outcomes, _) = ["learner", "word", "format"], _columns("queries", given, ["correct"])
+    if queries.select(item).equals(answers.select(item)):
+        timed_alike = queries["timestamp"].equals(answers["timestamp"]) if "timestamp" in queries else True
+        if timed_alike and (outcomes or len(queries) > 1):
+            return True
+    untimed = "timestamp" not in queries or queries["timestamp"].has_nulls()
+    if outcomes and untimed and len(queries) > 1 and queries.join(answers, item, "anti", nulls_equal=True).is_empty():
+        raise RequestError(
+            "`queries` look like some of `answers`, and have no times, so each could see its own answer. Give both "
+            "timestamps, or pass the same rows as both. To predict after all answers, leave `correct` out of `queries`."
+        )
+    return False
 
 
 def read_time(at: Any) -> int | None:

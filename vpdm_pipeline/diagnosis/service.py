@@ -44,7 +44,7 @@ class Vpdm:
             chance = np.zeros(0, dtype=np.float32)
         elif len(log):
             given = attributed(log, named["learner"].unique().to_list())
-            chance = probability_after(fitted, named, given, requests.is_replay(queries, log))
+            chance = probability_after(fitted, named, given, requests.is_replay(queries, table, log))
         else:
             chance = fitted.probability(rows)
         return table.with_columns(

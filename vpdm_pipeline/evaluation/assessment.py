@@ -63,7 +63,7 @@ def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
 
 def as_answers_arrive(fitted: "Fitted", dataset: Dataset, test: Rows) -> dict[str, float]:
     """Each test answer is predicted from all that came before it, validation and test answers included."""
-    if dataset.rows.time is None or test.time is None:
+    if dataset.method != "time" or test.time is None:  # else the fit has seen later answers
         return {}
     validation, step = dataset.only(Part.VALIDATION), len(test) // MOST_REPLAYED + 1
     test = test[(test.learner % step == 0) & (test.format < len(fitted.format_shares)) & (test.time != NO_TIME)]

@@ -1,1 +1,1 @@
-"""`lexical_irt`: a hierarchical item response model of vocabulary size, skills, words and practice."""
+"""`lexical_irt`: vocabulary size, growth, skills and memory in one model. docs/lexical-irt.md derives it."""

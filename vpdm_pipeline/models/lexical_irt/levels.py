@@ -132,7 +132,8 @@ def filtered(items: Items, skills: Skills, start: Learners, answers: History, li
     first = np.where(turn == 0, answers.start[learner], np.roll(ends, 1) + 1)
     since = np.r_[start.history.latest(NEVER), NEVER]
     previous = np.where(turn == 0, since[learner], np.roll(tick, 1))
-    days = np.maximum(tick - previous, 0) / DAY
+    # The prior already holds the growth up to its own time, which backdated answers must not add again.
+    days = np.maximum(tick - np.maximum(previous, since[learner] % NEVER), 0) / DAY
 
     # Entry 0 of each learner is the prior; so is that of one more, who stands for any stranger.
     everyone, entry = np.arange(len(start) + 1), np.arange(len(ends)) + learner + 1

@@ -50,7 +50,7 @@ class LexicalIrt(Model):
 
     def admit(self, answers: Rows, n_learners: int) -> None:
         """Take in further learners, whose ids follow the known ones, and leave the item side as it is."""
-        known = self.posterior.learners
+        known, answers = self.posterior.learners, shuffled(answers, self.options.seed)
         newcomers = self.posterior.of(np.arange(len(known), n_learners))
         folded = newcomers.after(replace(answers, learner=answers.learner - len(known)))
         added, history = folded.learners, known.history.followed_by(folded.learners.history)
@@ -147,8 +147,9 @@ class LexicalIrt(Model):
                     del history.columns[column]
             curve.validation.append(best / sum(len(part.correct) for part in held_out))
             monitor.scored(curve)
-        examples = sample.forecasts()
-        forecast = train(examples, memory.columns, memory) if clock.timed and len(examples.correct) else None
+        forecast = None
+        if clock.timed and len((ahead := sample.forecasts()).correct):
+            forecast = train(ahead, memory.columns, memory)
         self.posterior = replace(self.posterior, memory=memory, forecast=forecast)
         return curve
 

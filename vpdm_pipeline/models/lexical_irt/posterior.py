@@ -54,11 +54,19 @@ class Posterior:
         learners, learner = np.unique(rows.learner, return_inverse=True)
         return self.knowing(rows).of(learners), replace(rows, learner=learner)
 
-    def dated(self, answers: Rows) -> Rows:
-        """Answers without a time are taken in their order, a second apart, from the end of the training data."""
+    def dated(self, answers: Rows, by: int = NEVER) -> Rows:
+        """Answers without a time are taken in their order, a second apart, from the end of the training data.
+
+        They start sooner where that is needed to end `by` this tick, and before the learner's answers that have a time.
+        """
         time = np.full(len(answers), NO_TIME) if answers.time is None else answers.time.copy()
-        learner = answers.learner[untimed := time == NO_TIME]
-        time[untimed] = self.clock.seconds(self.now()[np.minimum(learner, len(self.learners))] + places_within(learner))
+        if (untimed := time == NO_TIME).any():
+            learner, end = answers.learner[untimed], np.full(int(answers.learner.max()) + 1, by + 1)
+            np.minimum.at(end, answers.learner[~untimed], self.clock.ticks(time[~untimed], np.zeros(1)))
+            start = np.minimum(
+                self.now()[np.minimum(learner, len(self.learners))], end[learner] - np.bincount(learner)[learner]
+            )
+            time[untimed] = self.clock.seconds(np.maximum(start, 0) + places_within(learner))
         return replace(answers, time=time)
 
     def after(self, answers: Rows) -> Self:

@@ -26,7 +26,14 @@ def upgrade(parts: dict[str, dict[str, Any]]) -> None:
     del parts["words"]["family"], parts["words"]["cluster"], parts["widths"]["repeat_correlation"]
     history["residual"], information = history.pop("score"), history.pop("information")
     timed = clock["origin"] is not None
-    parts["clock"] = {"origin": clock["origin"] or 0, "start": 0, "end": clock["end"], "timed": timed}
+    room = 2**30 * timed  # for answers from before the training data
+    history["time"] = history["time"] + np.uint32(room)
+    parts["clock"] = {
+        "origin": (clock["origin"] or 0) - room,
+        "start": room,
+        "end": clock["end"] + room,
+        "timed": timed,
+    }
     parts["widths"]["day"] = 0.0
     # A trend joins the traits, and stays at zero.
     for part, name in (("skills", "by_format"), ("skills", "by_skill"), ("learners", "mean")):

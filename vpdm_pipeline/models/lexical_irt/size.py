@@ -19,7 +19,7 @@ FLAT_SLOPE = 0.4  # below it, the logs' words are known because they were taught
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
 FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
 FURTHEST = 99.0  # a log rank beyond any word's
-CURVE_ERROR = 0.085  # logits: no number of answers removes the uncertainty about the shape of the curve
+CURVE_ERROR = 0.07  # logits: no number of answers removes the uncertainty about the shape of the curve
 
 
 @dataclass(frozen=True)
