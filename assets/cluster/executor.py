@@ -49,6 +49,9 @@ class _Submitted:
             self._state = self._app.backend.get_task_meta(self._task)
             if self._state["status"] in states.READY_STATES:
                 self._redis.delete(self._witness)
+                if self._state["status"] == states.FAILURE:
+                    # From `get`, Dagster would note it, submit no more steps, and wait for those for ever.
+                    raise self._state["result"]
                 return True
             if self._redis.exists(self._witness):
                 return False
