@@ -27,6 +27,7 @@ soak: $(INSTALLED)
 # The peers pin old libraries that they do not need for training, so they go apart, without them.
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS)
+	$(BIN)/python -m benchmarks.serving
 	$(BIN)/pip install --quiet --upgrade --no-deps --target build/peers -r benchmarks/peers.txt
 	PYTHONPATH=build/peers $(BIN)/python -m benchmarks.peers
 	$(if $(DATA),PYTHONPATH=build/peers $(BIN)/python -m benchmarks.memory $(DATA))
@@ -35,5 +36,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster,dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster,postgres,s3,dev]'
 	touch $@

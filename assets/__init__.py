@@ -6,3 +6,7 @@ from dagster import BetaWarning
 
 # Dagster's version is pinned exactly, so its notices of beta interfaces tell a user nothing.
 warnings.filterwarnings("ignore", category=BetaWarning)
+
+from .embedding import VpdmComponent, embed  # noqa: E402
+
+__all__ = ["VpdmComponent", "embed"]

@@ -1,17 +1,16 @@
-"""The one function that builds the definitions, for the UI, the commands and the tests alike."""
+"""vpdm's own definitions, for the UI, the commands and the tests alike."""
 
 import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
-from vpdm_pipeline.pipeline.graph import STEPS
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.settings import Settings
 
 from . import automation, study
 from .deployment import executor
-from .resources import HomeResource
-from .sources import source_specs
-from .steps import asset_of
+from .naming import PLAIN
+from .resources import resources_of
+from .steps import assets_of
 
 
 def build_definitions(home: Home) -> dg.Definitions:
@@ -19,15 +18,13 @@ def build_definitions(home: Home) -> dg.Definitions:
         settings = home.settings()
     except VpdmError:
         settings = Settings()  # the graph still loads, and a run's first step reports the mistake
+    nightly = automation.nightly(PLAIN)
     return dg.Definitions(
-        assets=[*source_specs(), *(asset_of(step, settings) for step in STEPS.values())],
-        jobs=[automation.nightly, study.job(settings)],
-        schedules=[automation.schedule(settings.schedule)],
-        sensors=automation.sensors(home, settings),
-        resources={
-            "home": HomeResource(root=str(home.root), whole_run=not settings.cluster.broker),
-            "design": study.StudyDesign(),
-        },
+        assets=assets_of(settings, PLAIN),
+        jobs=[nightly, study.job(settings)],
+        schedules=[automation.schedule(nightly, settings.schedule, PLAIN)],
+        sensors=automation.sensors(home, settings, PLAIN),
+        resources={**resources_of(home, PLAIN, whole_run=not settings.cluster.broker), "design": study.StudyDesign()},
         executor=executor(home, settings),
     )
 

@@ -1,7 +1,7 @@
 """What an asset does in a run: obtain the step's result, judge its checks, and tell Dagster."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import dagster as dg
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.pipeline.disk import DiskFullError, translate_disk_full
 from vpdm_pipeline.pipeline.execution import failure, obtain, skipped
+from vpdm_pipeline.pipeline.fetching import fetch_sources
 from vpdm_pipeline.pipeline.graph import STEPS, descendants, is_needed
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.run import Run
@@ -18,8 +19,12 @@ from vpdm_pipeline.pipeline.step import Check, Finding, Step
 from vpdm_pipeline.pipeline.store import Stored
 
 from .metadata import as_markdown, metadata_of
+from .naming import Naming
+from .run_lock import home_lock
+from .sources import changed_sources
 
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+_STOPPED: set[str] = set()  # runs of this process
 
 SUCCEEDED: Check[Any] = Check(
     "succeeded",
@@ -45,10 +50,48 @@ def no_retry_of_known_errors(home: Home) -> Iterator[None]:
         raise final_failure(str(error)) from None
 
 
-def materialise(context: dg.OpExecutionContext, home: Home, step: Step[Any]) -> Iterator[Any]:
-    with no_retry_of_known_errors(home):
+def materialise(context: dg.OpExecutionContext, naming: Naming, step: Step[Any]) -> Iterator[Any]:
+    with _no_retry_of_interrupts(context):
+        yield from _materialise(context, naming, step)
+
+
+def fetch(context: dg.OpExecutionContext, naming: Naming) -> None:
+    """It is an op of its own so that Dagster knows the inbox's new version before `raw_logs` starts."""
+    with _no_retry_of_interrupts(context), _working_on_home(context, naming) as home:
+        context.add_output_metadata(fetch_sources(home, home.settings()))
+        for change in changed_sources(home, context.instance, naming):
+            context.instance.report_runless_asset_event(change)
+
+
+@contextmanager
+def _no_retry_of_interrupts(context: dg.OpExecutionContext) -> Iterator[None]:
+    """Dagster would retry a step after Ctrl-C or SIGTERM, and go on with the others."""
+    stopped = final_failure("The run was stopped. The next one reuses what it finished.", user_error=False)
+    if context.run.run_id in _STOPPED:
+        raise stopped
+    try:
+        yield
+    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        _STOPPED.add(context.run.run_id)
+        raise stopped from None
+
+
+@contextmanager
+def _working_on_home(context: dg.OpExecutionContext, naming: Naming) -> Iterator[Home]:
+    """Under a host's executor no process lasts for the whole run, so each step takes the home's lock."""
+    home: Home = getattr(context.resources, naming.name("home")).home
+    with no_retry_of_known_errors(home), home_lock(home) if naming.in_host else nullcontext():
+        yield home
+
+
+def _materialise(context: dg.OpExecutionContext, naming: Naming, step: Step[Any]) -> Iterator[Any]:
+    selected, key = _steps_in_run(context, naming), naming.key(step.name)
+    with _working_on_home(context, naming) as home:
         run = Run(home, home.settings().with_training(step.name, context.op_config), context.run.run_id)
-        stored = _obtain(context, run, step) if is_needed(step, run.settings) else _skip(context, run, step)
+        if is_needed(step, run.settings):
+            stored = _obtain(context, run, step, key)
+        else:
+            stored = _skip(context, run, step, selected)
         checks = [*step.checks * stored.usable, *[SUCCEEDED] * (step.contained and stored.state != "skipped")]
         findings = {check: check.judge(stored.facts, run) for check in checks}
         blocked = [found.text for check, found in findings.items() if check.level == "blocking" and not found.passed]
@@ -58,15 +101,15 @@ def materialise(context: dg.OpExecutionContext, home: Home, step: Step[Any]) -> 
     if stored.usable and not blocked:
         yield dg.Output(None, "result", metadata_of(home, stored), dg.DataVersion(stored.digest))
     for check, found in findings.items():
-        yield _check_result(step, check, found)
+        yield _check_result(key, check, found)
     if blocked:
         raise final_failure(blocked[0], stored.facts.get("user_error", True))
-    if stored.error and not _run_goes_on_without(context, step):
+    if stored.error and not _run_goes_on_without(step, selected):
         raise final_failure(f"{step.name} failed: {stored.error}", stored.facts["user_error"])
 
 
-def _obtain(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[Any]:
-    inputs = current_inputs(run, step)
+def _obtain(context: dg.OpExecutionContext, run: Run, step: Step[Any], key: dg.AssetKey) -> Stored[Any]:
+    inputs = current_inputs(run, step, key.to_user_string())
     try:
         return obtain(run, step, inputs)
     except DiskFullError:  # not contained: a lesser model would be promoted in place of this one
@@ -78,9 +121,8 @@ def _obtain(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored
         return failure(run, step, inputs, error)
 
 
-def _skip(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[Any]:
+def _skip(context: dg.OpExecutionContext, run: Run, step: Step[Any], selected: set[str]) -> Stored[Any]:
     reason = f"No model in `models` calls for `{step.name}`."
-    selected = _steps_in_run(context)
     aims = [STEPS[name] for name in selected if selected.isdisjoint(descendants(STEPS[name]))]
     if not any(is_needed(aim, run.settings) for aim in aims):
         raise VpdmError(f"{reason} Add one that does to `models` in {run.home.settings_file}.")
@@ -88,22 +130,23 @@ def _skip(context: dg.OpExecutionContext, run: Run, step: Step[Any]) -> Stored[A
     return skipped(step)
 
 
-def _run_goes_on_without(context: dg.OpExecutionContext, step: Step[Any]) -> bool:
+def _run_goes_on_without(step: Step[Any], selected: set[str]) -> bool:
     """Only where `run_status` will be reached, and will fail the run."""
     after = descendants(step)
-    return "run_status" in after and after <= _steps_in_run(context)
+    return "run_status" in after and after <= selected
 
 
-def _steps_in_run(context: dg.OpExecutionContext) -> set[str]:
+def _steps_in_run(context: dg.OpExecutionContext, naming: Naming) -> set[str]:
     keys = context.run.step_keys_to_execute or context.job_def.graph.node_names()
-    return {key.partition(".")[0] for key in keys} & STEPS.keys()
+    nodes = {key.partition(".")[0] for key in keys}
+    return {name for name in STEPS if naming.key(name).to_python_identifier() in nodes}
 
 
-def _check_result(step: Step[Any], check: Check[Any], found: Finding) -> dg.AssetCheckResult:
+def _check_result(key: dg.AssetKey, check: Check[Any], found: Finding) -> dg.AssetCheckResult:
     """The command line prints a `warning` as it is, and the other failures as errors."""
     is_warning = not (found.passed or check.level == "blocking" or check is SUCCEEDED)
     return dg.AssetCheckResult(
-        asset_key=step.name,
+        asset_key=key,
         check_name=check.name,
         passed=bool(found.passed),
         description=as_markdown(found.text),

@@ -34,8 +34,8 @@ def owner_tags(home: Home) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def run_lock(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
-    """Wait until no other run works on the home."""
+def home_lock(home: Home) -> Iterator[None]:
+    """Wait until nothing else works on the home."""
     lock = home.lock("run")
     try:
         lock.acquire(timeout=0)
@@ -44,12 +44,18 @@ def run_lock(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
         lock.acquire()
     try:
         sweep(home)
-        _close_dead_runs(home, instance)
         close_abandoned_trainings(home)
-        _prune_history(home, instance)
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def run_lock(home: Home, instance: dg.DagsterInstance) -> Iterator[None]:
+    with home_lock(home):
+        _close_dead_runs(home, instance)
+        _prune_history(home, instance)
+        yield
 
 
 @contextmanager

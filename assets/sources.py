@@ -8,6 +8,8 @@ from vpdm_pipeline.pipeline.graph import STEPS
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.step import Step
 
+from .naming import PLAIN, Naming
+
 VERSION_TAG = "dagster/data_version"
 
 # By step. Any other is STEP_settings.
@@ -25,12 +27,13 @@ def source_name(step: Step[Any]) -> str | None:
     return f"{step.name}_settings" if step.setting_keys or step.files else None
 
 
-def source_specs() -> list[dg.AssetSpec]:
-    return [
-        dg.AssetSpec(name, group_name=step.group, description=_describe(step))
+def source_specs(naming: Naming) -> list[dg.AssetSpec]:
+    specs = [
+        dg.AssetSpec(naming.key(name), group_name=naming.name(step.group), description=_describe(step))
         for step in STEPS.values()
         if (name := source_name(step))
     ]
+    return [spec.with_io_manager_key(naming.name("io_manager")) for spec in specs] if naming.in_host else specs
 
 
 def _describe(step: Step[Any]) -> str:
@@ -39,15 +42,15 @@ def _describe(step: Step[Any]) -> str:
     return what + f" In vpdm.toml: {keys}." * bool(keys)
 
 
-def changed_sources(home: Home, instance: dg.DagsterInstance) -> list[dg.AssetMaterialization]:
+def changed_sources(home: Home, instance: dg.DagsterInstance, naming: Naming = PLAIN) -> list[dg.AssetMaterialization]:
     """Not observations: Dagster ignores those of an external asset when it works out what is stale."""
     settings, changed = home.settings(), []
     for step in STEPS.values():
         if name := source_name(step):
-            version, last = step.source_version(home, settings), instance.fetch_materializations(dg.AssetKey(name), 1)
+            version, last = step.source_version(home, settings), instance.fetch_materializations(naming.key(name), 1)
             if version != next((_version(record.asset_materialization) for record in last.records), None):
                 values = {"settings": dg.MetadataValue.json(step.setting_values(settings))}
-                changed.append(dg.AssetMaterialization(name, metadata=values, tags={VERSION_TAG: version}))
+                changed.append(dg.AssetMaterialization(naming.key(name), metadata=values, tags={VERSION_TAG: version}))
     return changed
 
 

@@ -8,6 +8,7 @@ and `speed` use simulated learners, and do not read it.
 
 import argparse
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +17,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from scipy.optimize import brentq
+from scipy.special import expit
 from scipy.stats import spearmanr
 
 from benchmarks.band_test import BandTest
@@ -157,10 +160,12 @@ def sizes(_: Path) -> None:
     recovery(*simulated())
 
 
-def adaptive(vpdm: Vpdm, ask: Callable[[str, str], int], count: int, candidates: list | None = None) -> list[dict]:
+def adaptive(
+    vpdm: Vpdm, ask: Callable[[str, str], int], count: int, candidates: list | None = None, learner: str | None = None
+) -> list[dict]:
     answers: list[dict] = []
     for _ in range(count):
-        question = vpdm.next(answers, candidates)
+        question = vpdm.next(answers, candidates, learner)
         item = {"word": question["word"], "format": question["format"]}
         answers.append({**item, "correct": ask(*item.values())})
     return answers
@@ -187,30 +192,36 @@ def placement(_: Path, count: int = 200) -> None:
 
 def raters(data: Path, draws: int = 15) -> None:
     """word_complexity: 20 adaptive answers against 20 random ones, for raters whom the model never saw."""
-    log, test = (read(data / f"word_complexity/{name}_words.csv").collect() for name in ("seen", "unseen"))
-    everyone, results = log["learner"].unique().sort().to_list(), []
+    log, results = read(data / "word_complexity/seen_words.csv").collect(), defaultdict(list)
+    everyone, rng = log["learner"].unique().sort().to_list(), np.random.default_rng(0)
     for fold in range(3):
         vpdm = served(log.lazy().filter(~pl.col("learner").is_in(everyone[fold::3])))
+        words = vpdm.words()
         for rater in everyone[fold::3]:
-            own, queries = log.filter(learner=rater), test.filter(learner=rater)
-            queries = queries.sample(min(len(queries), 500), seed=0)
-            outcomes, full = (
-                dict(own.select("word", "correct").iter_rows()),
-                vpdm.next(own)["vocabulary_size"]["estimate"],
+            own = log.filter(learner=rater).join(words.select("word", "difficulty"), "word").sort("word")
+            # The same words, answered as the model has it: by one level, at which as many are right.
+            logit = -own["difficulty"].to_numpy()
+            level = brentq(lambda level, x, y: expit(x + level).mean() - y, -9, 9, (logit, own["correct"].mean()))
+            redrawn = own.with_columns(correct=pl.Series(rng.random(len(own)) < expit(logit + level), dtype=pl.Int8))
+            for name, ratings in (("real ratings", own), ("ratings simulated from one level", redrawn)):
+                results[name].append(size_errors(vpdm, ratings.drop("difficulty"), draws))
+    for name, errors in results.items():
+        for method, error in zip(("20 adaptive", "20 random", "no answers"), np.moveaxis(errors, 2, 0), strict=True):
+            total, bias = (np.sqrt(np.mean(each**2)) for each in (error, error.mean(axis=1)))
+            print(
+                f"{name}, {method}: RMSE {total:,.0f} words, of which {bias:,.0f} is each rater's own bias "
+                f"and {np.sqrt(total**2 - bias**2):,.0f} scatter"
             )
-            for draw in range(draws):
-                pool = own.sample(min(len(own), 300), seed=draw, shuffle=True)
-                chosen = adaptive(vpdm, lambda word, _, outcomes=outcomes: outcomes[word], 20, pool["word"].to_list())
-                for answers in (chosen, pool.head(20), pool.head(0)):
-                    size, chance = vpdm.next(answers)["vocabulary_size"], vpdm.predict(queries, answers)["probability"]
-                    loss = log_loss(queries["correct"].to_numpy(), chance.to_numpy())
-                    results.append([size["estimate"] - full, size["high"] - size["low"], loss])
-    by_method = np.array(results).reshape(-1, 3, 3).transpose(1, 2, 0)
-    for name, (error, width, loss) in zip(("20 adaptive", "20 random", "no answers"), by_method, strict=True):
-        print(
-            f"{name}: RMSE {np.sqrt(np.mean(error**2)):,.0f} words from the size by all the rater's answers,", end=" "
-        )
-        print(f"interval {width.mean():,.0f} words wide, log loss on unseen words {loss.mean():.4f}")
+
+
+def size_errors(vpdm: Vpdm, ratings: pl.DataFrame, draws: int) -> np.ndarray:
+    """(draws, 3): the size by 20 adaptive, 20 random and no answers, less the size by all of them."""
+    outcomes, sizes = dict(ratings["word", "correct"].rows()), []
+    for draw in range(draws):
+        pool = ratings.sample(300, seed=draw, shuffle=True)
+        chosen = adaptive(vpdm, lambda word, _: outcomes[word], 20, pool["word"].to_list())
+        sizes.append([vpdm.next(each)["vocabulary_size"]["estimate"] for each in (chosen, pool.head(20), pool.head(0))])
+    return np.array(sizes) - vpdm.next(ratings)["vocabulary_size"]["estimate"]
 
 
 def newcomers(data: Path) -> None:
@@ -269,9 +280,9 @@ def speed(_: Path) -> None:
     recovery(cohort, vpdm)
 
 
-def main() -> None:
-    sections = {each.__name__: each for each in (slam, unseen, ehara, sizes, placement, raters, newcomers, speed)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def run_sections(description: str, *all_sections: Callable[[Path], None]) -> None:
+    sections = {each.__name__: each for each in all_sections}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
     arguments = parser.parse_args()
@@ -283,4 +294,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, slam, unseen, ehara, sizes, placement, raters, newcomers, speed)

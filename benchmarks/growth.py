@@ -7,6 +7,7 @@
 
 import argparse
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -60,11 +61,11 @@ def children(data: Path, seed: int) -> None:
     accuracy("one checklist", one)
     accuracy("several, at the latest", several)
     found: dict[str, list[dict]] = {"new, 20 random": [], "new, 20 adaptive": []}
-    for outcomes in new:
+    for child, outcomes in enumerate(new):
         drawn = [
             {"word": word, "correct": outcomes[word]} for word in rng.choice([*outcomes], 20, replace=False).tolist()
         ]
-        chosen = adaptive(vpdm, lambda word, _, outcomes=outcomes: outcomes[word], 20)
+        chosen = adaptive(vpdm, lambda word, _, outcomes=outcomes: outcomes[word], 20, learner=f"new {child}")
         for name, answers in zip(found, (drawn, chosen), strict=True):
             found[name].append(vpdm.next(answers)["vocabulary_size"] | {"true": sum(outcomes.values())})
     for name, replies in found.items():
@@ -94,16 +95,23 @@ def fourfold(_: Path, seed: int) -> None:
 
 
 def nights(_: Path, seed: int) -> None:
-    """How far each of five nights moves the sizes of the learners who did not answer, on 16,000 answers."""
+    """How far a night moves the sizes of the learners who did not answer: five nights of six logs of 16,000 answers."""
+    moves = [moved for each in range(seed, seed + 6) for moved in _nightly_moves(each)]
+    medians, everyone = [np.median(moved) for moved in moves], np.concatenate(moves)
+    print(f"a night's median: {np.median(medians):.1%} as a rule, {max(medians):.1%} at most")
+    print(f"of {len(everyone):,} moves, 99% are under {np.quantile(everyone, 0.99):.1%}; most {everyone.max():.1%}")
+
+
+def _nightly_moves(seed: int) -> Iterator[np.ndarray]:
     log = simulate(learners=80, words=300, answers=16_000, days=30, seed=seed).log()
     before = None
     for day in range(25, 31):
-        sizes = served(log.lazy().filter(pl.col("timestamp") < START + timedelta(days=day))).sizes()
+        so_far = log.lazy().filter(pl.col("timestamp") < START + timedelta(days=day))
+        sizes = served(so_far.filter(pl.len().over("learner") >= 50)).sizes()  # so learners join, as in the pipeline
         if before is not None:
             active = log.filter((pl.col("timestamp") - START).dt.total_days() == day - 1)["learner"].implode()
             both = sizes.join(before, "learner").filter(~pl.col("learner").is_in(active))
-            moved = (both["vocabulary_size"] / both["vocabulary_size_right"] - 1).abs()
-            print(f"night {day}: median {moved.median():.1%}, most {moved.max():.1%}, of {len(moved)} learners")
+            yield (both["vocabulary_size"] / both["vocabulary_size_right"] - 1).abs().to_numpy()
         before = sizes
 
 

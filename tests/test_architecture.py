@@ -33,14 +33,15 @@ def test_starting_up_loads_nothing_heavy(module, spared, tmp_path):
 
 # Lowest first. The packages of one entry may import each other.
 LAYERS = [
-    {"errors", "messages", "setting_types", "spreadsheets", "storage"},
+    {"errors", "messages", "object_stores", "setting_types", "spreadsheets", "storage"},
     {"logs"},
     {"concepts", "lexicon", "models"},
     {"dataset", "settings", "simulation"},
     {"fitting"},
     {"diagnosis"},
     {"evaluation", "pipeline", "registry", "reports"},
-    {"api", "study"},
+    {"api", "fit_frame", "study"},
+    {"serving"},
     {"cli", "__init__", "__main__"},
 ]
 

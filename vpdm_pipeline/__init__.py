@@ -11,11 +11,12 @@ from .errors import RequestError, VpdmError
 if TYPE_CHECKING:
     from .api import load
     from .diagnosis.service import Vpdm
+    from .fit_frame import fit
 
-__all__ = ["RequestError", "Vpdm", "VpdmError", "load"]
+__all__ = ["RequestError", "Vpdm", "VpdmError", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        return getattr(import_module(".api", __name__), name)
+        return getattr(import_module(".fit_frame" if name == "fit" else ".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

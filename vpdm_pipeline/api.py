@@ -2,7 +2,7 @@
 
 import os
 
-from .diagnosis.bundle import load_fits
+from .diagnosis.bundle import Bundle, is_bundle, load_bundle, metrics_of
 from .diagnosis.service import Vpdm
 from .errors import VpdmError
 from .models.catalog import DIAGNOSER, MODELS
@@ -13,21 +13,30 @@ from .pipeline.store import Store
 def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -> Vpdm:
     """The registered champion, or the last run's final fit of the named model.
 
-    `home` defaults to `VPDM_HOME`, and then to `./vpdm-home`.
+    `home` defaults to `VPDM_HOME`, and then to `./vpdm-home`. Its `never_ask` holds as it stands now.
+    It may also be a folder that `Vpdm.save` wrote.
     """
     place = Home.locate(home)
     if not place.root.is_dir():
         raise VpdmError(f"There is no home at {place.root}. Run `vpdm run LOG` first, or name a home with --home.")
+    if is_bundle(place.root):
+        saved = load_bundle(place.root)
+        if model not in (None, "champion", saved.predictor.name):
+            raise VpdmError(f"{place.root} holds a saved {saved.predictor.name}, and no {model}.")
+        return saved
     if model in (None, "champion"):
         from .registry.versions import Registry
 
         registry = Registry(place)
         if (champion := registry.champion()) is None:
             raise VpdmError(f"{place.root} has no champion yet. Run `vpdm run LOG` first, or name a home with --home.")
-        return registry.load(champion)
+        return registry.load(champion, place.never_ask(place.settings()))
     if model not in MODELS:
         raise VpdmError(f"There is no model {model!r}. The models: {', '.join(MODELS)}.")
     store = Store(place)
     predictor, diagnoser = store.require(model), store.latest(DIAGNOSER)
     has_diagnoser = model != DIAGNOSER and diagnoser and diagnoser.usable
-    return load_fits(predictor.folder / "final", store.require(DIAGNOSER).folder / "final" if has_diagnoser else None)
+    diagnosing = store.require(DIAGNOSER).folder / "final" if has_diagnoser else None
+    language = predictor.made_with.get("raw_logs", {}).get("language", "")
+    never_ask = place.never_ask(place.settings())
+    return Bundle(predictor.folder / "final", diagnosing, never_ask, language, metrics_of(predictor.facts)).load()

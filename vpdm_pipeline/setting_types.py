@@ -7,6 +7,10 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
+# Safe as a folder, in an MLflow filter and in a Dagster key.
+NAME_PATTERN = "[A-Za-z][A-Za-z0-9_-]{0,63}"
+NAME_RULE = "a letter followed by up to 63 of the letters a to z, digits, - and _"
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)

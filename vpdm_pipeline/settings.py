@@ -21,10 +21,11 @@ from pydantic import (
 )
 
 from .errors import VpdmError
-from .logs.options import Columns, LogOptions
+from .logs.options import Columns, LogOptions, Outcomes
+from .logs.sources.options import Source
 from .models.catalog import MODELS
 from .models.options import TrainingOptions
-from .setting_types import Section, Texts, TimeZone, nearest
+from .setting_types import NAME_PATTERN, NAME_RULE, Section, Texts, TimeZone, nearest
 
 
 def _known_device(device: str) -> str:
@@ -83,12 +84,20 @@ class Schedule(Section):
 class Gate(Section):
     margin: float = Field(default=0.002, ge=0)
     min_agreement: float = Field(default=0.7, ge=-1, le=1)
+    max_lost: float = Field(default=0.1, ge=0, le=1)
+    max_shift: float = Field(default=0.1, gt=0)
     max_champion_age_days: float = Field(default=7, gt=0)
+
+
+class SetAside(Section):
+    stray_times: bool = True
+    random_learners: bool = True
 
 
 class Ui(Section):
     dagster_port: int = Field(default=3000, ge=1, le=65535)
     mlflow_port: int = Field(default=5000, ge=1, le=65535)
+    dagster_url: str | None = Field(default=None, pattern="^https?://")
 
 
 class Cluster(Section):
@@ -119,6 +128,7 @@ class Cluster(Section):
 
 
 class Settings(Section):
+    name: str = "vpdm"
     language: str = "en"
     min_responses: int = Field(default=50, ge=0)
     models: Texts = Field(default=tuple(MODELS), min_length=1)
@@ -131,19 +141,37 @@ class Settings(Section):
     q_matrix: str | None = None
     size_ceiling: int = Field(default=20_000, ge=100)
     size_words: str | None = None
+    never_ask: tuple[str, ...] | str = ()
     exclude_learners: Texts = ()
     seed: Seed = 0
     device: Device = "auto"
     webhook: str | None = Field(default=None, pattern="^https?://")
     keep_versions: PositiveInt | None = None
     columns: Columns = Columns()
+    outcomes: Outcomes = Outcomes()
     logs: LogOptions = LogOptions()
+    sources: tuple[Source, ...] = ()
     skills: dict[str, Texts] = Field(default_factory=dict)
     training: Training = Training()
     schedule: Schedule = Schedule()
     gate: Gate = Gate()
+    set_aside: SetAside = SetAside()
     ui: Ui = Ui()
     cluster: Cluster = Cluster()
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise ValueError(f"{name!r} is not {NAME_RULE}, such as 'es_en'.")
+        return name
+
+    @field_validator("sources")
+    @classmethod
+    def _distinct_sources(cls, sources: tuple[Source, ...]) -> tuple[Source, ...]:
+        if len({source.name.lower() for source in sources}) < len(sources):
+            raise ValueError("give each of several sources a `name` of its own.")
+        return sources
 
     @field_validator("models")
     @classmethod
@@ -161,6 +189,13 @@ class Settings(Section):
             for id_ in (ids if isinstance(ids, list | tuple) else [ids])
         ]
 
+    @field_validator("never_ask", mode="before")
+    @classmethod
+    def _words_or_file(cls, value: Any) -> Any:
+        if isinstance(value, str) or (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
+            return value
+        raise ValueError('give words in quotes, as in ["one", "two"], or the name of a file.')
+
     def value(self, key: str) -> Any:
         """Of a dotted key. `training.MODEL.KEY` falls back on [training], or on the top of the file."""
         *sections, name = key.split(".")
@@ -175,10 +210,15 @@ class Settings(Section):
             return self
         training = self.training.model_dump(exclude_unset=True)
         training[model] = {**training.get(model, {}), **values}
-        try:
-            return self.model_copy(update={"training": Settings.model_validate({"training": training}).training})
-        except ValidationError as error:
-            raise VpdmError(" ".join(map(_explain, error.errors()))) from None
+        return self.model_copy(update={"training": given_settings({"training": training}).training})
+
+
+def given_settings(values: Mapping[str, Any]) -> Settings:
+    """From a program's values, in place of a file's."""
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise VpdmError(" ".join(map(_explain, error.errors()))) from None
 
 
 def read_settings(path: Path) -> Settings:
@@ -200,6 +240,9 @@ def _explain(fault: Any) -> str:
     name = ".".join(map(str, fault["loc"]))
     if fault["type"] == "value_error":
         return f"`{name}`: {fault['ctx']['error']}"
+    if fault["loc"][0] == "sources":  # whose values may hold a password
+        keys = ", ".join(f"`{key}`" for key in Source.model_fields)
+        return f"`{name}`: {fault['msg']}. Each source stands under [[sources]], and its keys are {keys}."
     if fault["type"] != "extra_forbidden":
         return f"`{name}` is {fault['input']!r}. {fault['msg']}."
     section: Any = Settings

@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` once the block has ended well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp{path.suffix}")
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp{''.join(path.suffixes[-2:])}")
     try:
         yield draft
         with draft.open("rb+") as written:

@@ -1,11 +1,13 @@
 """The process that hands a run's steps to the workers."""
 
+import os
 import time
 import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import dagster as dg
 from celery import Celery, states
@@ -23,8 +25,19 @@ from ..run_lock import sole_run
 from .internals import CeleryBase, execute_plan, submit_step
 
 CODE_TAG = ".vpdm/code"
+# Celery lets these win over its configuration. They are most likely left from another application.
+OVERRIDING = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")
 
 warnings.filterwarnings("ignore", message="Task name 'execute_plan'")  # Dagster declares it anew for each step
+
+
+def with_checked_certificate(broker: str) -> str:
+    """Over TLS, Celery refuses to start its result backend without these, and checks nothing for its broker."""
+    address = urlsplit(broker)
+    if address.scheme != "rediss":
+        return broker
+    query = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | dict(parse_qsl(address.query))
+    return address._replace(query=urlencode(query)).geturl()
 
 
 class _Submitted:
@@ -75,7 +88,9 @@ class ClusterExecutor(CeleryBase):
                 "unacked_mutex_expire": lease,
             },
         }
-        super().__init__(str(settings.cluster.broker), options)
+        for variable in OVERRIDING:
+            os.environ.pop(variable, None)
+        super().__init__(with_checked_certificate(str(settings.cluster.broker)), options)
         self._home, self._patience = home, lease
         self._queues = QUEUES if any_uses_gpu(settings) else (DEFAULT_QUEUE,)
 

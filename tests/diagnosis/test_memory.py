@@ -164,6 +164,31 @@ def test_sizes_follow_learners_who_grow_and_shrink(fit):
         assert (sizes[-1] / sizes[0]) ** sign > 1.3
 
 
+def test_a_night_hardly_moves_the_size_of_a_learner_who_did_not_answer(fit):
+    log = simulate(learners=80, words=300, answers=16_000, days=30, seed=1).log()
+    tonight = pl.col("timestamp") >= START + timedelta(days=29)
+    before, after = (served(fit, each).sizes() for each in (log.filter(~tonight), log))
+    quiet = ~after["learner"].is_in(log.filter(tonight)["learner"].implode())
+    assert (
+        quiet.sum() > 40 and (after["vocabulary_size"] / before["vocabulary_size"] - 1).filter(quiet).abs().max() < 0.05
+    )
+
+
+def test_sizes_do_not_depend_on_the_order_of_the_learners(fit, small_log):
+    renamed = small_log.with_columns(pl.col("learner").replace("sim-00001", "zz"))
+    before, after = (
+        served(fit, each).sizes().filter(pl.col("learner").is_between(pl.lit("sim-00002"), pl.lit("z")))
+        for each in (small_log, renamed)
+    )
+    assert (after["vocabulary_size"] / before["vocabulary_size"] - 1).abs().max() < 0.03
+
+
+def test_where_no_word_is_asked_twice_an_answer_is_believed(fit, small_log):
+    vpdm = served(fit, small_log.unique(["learner", "word"], keep="first", maintain_order=True))
+    right, wrong = (vpdm.review(answers=in_a_row("borrow", [outcome]))[0]["chance"] for outcome in (1, 0))
+    assert np.log(right / (1 - right)) - np.log(wrong / (1 - wrong)) > 3
+
+
 def test_question_and_response_time_are_used_where_they_help(fit, small_log, tmp_path):
     """One of each word's two questions is often failed. The response time is noise."""
     rng = np.random.default_rng(0)

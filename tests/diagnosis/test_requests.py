@@ -10,10 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vpdm_pipeline.diagnosis.requests import read_queries
 from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.errors import RequestError
 from vpdm_pipeline.fitting.fits import final_fit
 from vpdm_pipeline.fitting.fitted import Fitted
+from vpdm_pipeline.logs.cells import parse_learners, parse_words
+from vpdm_pipeline.logs.times import parse_times
 
 KNOWN = "sim-00003"
 LATER = datetime(2024, 6, 1, tzinfo=UTC)
@@ -78,8 +81,10 @@ def test_a_learner_with_five_answers_in_the_logs_is_diagnosed_from_them(fit, sma
     [found] = with_short.diagnose("brief")
     assert found["known"] and found["answers"] == 5
     assert found["vocabulary_size"]["estimate"] == pytest.approx(size(without, short)["estimate"], abs=5)
-    assert [each["word"] for each in found["weakest_words"]][-1] == "house"
-    assert with_short.diagnose(KNOWN) == without.diagnose(KNOWN)
+    assert {each["word"] for each in found["weakest_words"]} == set(WORDS[1:5])
+    # A standing is among all learners, of whom there is now one more.
+    first, second = (each.diagnose(KNOWN)[0] | {"skill_evidence": None} for each in (with_short, without))
+    assert first == second
 
 
 def test_a_prediction_uses_only_answers_from_before_its_time(vpdm):
@@ -156,6 +161,15 @@ def test_an_unknown_format_is_used_and_reported(vpdm):
         ("recommend", {"candidates": "cat"}, "candidates"),
         ("next", {"candidates": []}, "candidates"),
         ("next", {"candidates": [{"word": "cat", "format": "F9"}]}, "candidates.format"),
+        ("recommend", {"count": 10**7}, "count"),
+        ("recommend", {"candidates": ["a"] * 200_001}, "candidates"),
+        ("diagnose", {"answers": answers(["a"], 1) * 1_000_001}, "answers"),
+        ("diagnose", {"answers": answers(["a" * 1_001], 1)}, "answers.word"),
+        ("diagnose", {"answers": [answers(["a"], 1, format=i)[0] for i in range(1_001)]}, "answers.format"),
+        ("review", {"answers": answers(["a"], 1, timestamp="0001-01-01T00:00:00+09:00")}, "answers.timestamp"),
+        ("review", {"at": "9999-12-31"}, "at"),
+        ("coverage", {"text": "a " * 2_500_001}, "text"),
+        ("coverage", {"text": "a" * 1_001}, "text"),
         ("coverage", {"text": 5}, "text"),
         ("coverage", {"text": " ... "}, "text"),
     ],
@@ -217,3 +231,48 @@ def test_a_rank_that_may_not_be_passed_on_is_left_out(vpdm):
     lexicon = vpdm.diagnoser.lexicon
     private = replace(vpdm.diagnoser, lexicon=replace(lexicon, ranks=replace(lexicon.ranks, printable=False)))
     assert set(vpdm.words().columns) - set(Vpdm(private, private).words().columns) == {"rank"}
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["20240131120000", 20240131120000, "202401311200", 45322.5, "31 Jan 2024 12:00", 1706702400, "2024-01-31T21:00+09"],
+)
+def test_a_time_is_the_same_in_a_request_as_in_a_file(written):
+    in_request = read_queries([{"word": "a", "timestamp": written}], False)["timestamp"][0]
+    assert in_request == parse_times(pl.Series([str(written)]))[0] == datetime(2024, 1, 31, 12, tzinfo=UTC)
+
+
+def test_a_program_may_count_seconds_from_zero():
+    queries = read_queries([{"word": "a", "timestamp": second} for second in (0, 50_000, 100_000)], False)
+    assert queries["timestamp"].dt.epoch("s").to_list() == [0, 50_000, 100_000]
+
+
+def test_a_format_is_known_in_another_case_or_width(vpdm):
+    chances = vpdm.predict([{"learner": "new", "word": "river", "format": name} for name in ("F4", "f4", "Ｆ４", "X")])
+    assert len(set(chances["probability"][:3])) == 1 and chances["probability"][3] != chances["probability"][0]
+
+
+def test_a_turkish_model_puts_words_in_turkish_lower_case(vpdm):
+    turkish, query = Vpdm(vpdm.predictor, None, language="tr"), [{"learner": "a", "word": "Işık"}]
+    assert (turkish.predict(query)["word"][0], vpdm.predict(query)["word"][0]) == ("ışık", "işık")
+
+
+@given(
+    st.lists(st.text("aIİıßẞΣς1e_-éａ猫ǅ", min_size=1, max_size=4), min_size=1, max_size=20),
+    st.sampled_from(["", "tr"]),
+)
+def test_an_id_and_a_word_are_the_same_in_a_request_as_in_a_file(texts, language):
+    for text in texts:
+        read, cell = read_queries([{"learner": text, "word": text}], True, language), pl.Series([text])
+        assert read.row(0)[:2] == (parse_learners(cell).item(), parse_words(cell, language).item())
+
+
+def test_an_answer_that_the_model_holds_counts_once(vpdm, simulated):
+    log, learner = simulated.log(), vpdm.predictor.learners[0]
+    assert vpdm.trained_through == f"{log['timestamp'].max():%FT%T}Z"
+    held = log.filter(learner=learner).sort("timestamp").tail(30)
+    new = held.with_columns(pl.col("timestamp") + timedelta(days=400))
+    queries = new.drop("correct").with_columns(pl.col("timestamp") + timedelta(days=1))
+    assert vpdm.diagnose(learner, held) == vpdm.diagnose(learner)
+    assert vpdm.diagnose(learner, held.vstack(new)) == vpdm.diagnose(learner, new) != vpdm.diagnose(learner)
+    assert vpdm.predict(queries, held.vstack(new)).equals(vpdm.predict(queries, new))

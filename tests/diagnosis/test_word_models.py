@@ -112,6 +112,7 @@ def test_stopping_too_soon_is_a_warning(name, inputs, dataset):
 
 def test_a_large_log_is_fitted_in_blocks_from_a_sample_to_the_same_end(inputs, dataset, monkeypatch):
     train, validation, test = map(dataset.only, Part)
+    monkeypatch.setattr(training, "RAMP_ROWS", 0.5)  # a large log has no ramp
     whole = trained("lexical_irt", inputs, train, validation).predict(test)
     monkeypatch.setattr(history, "BLOCK_ROWS", 1_000)
     monkeypatch.setattr(training, "SAMPLE_ROWS", 4_000)

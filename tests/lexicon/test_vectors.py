@@ -118,3 +118,33 @@ def test_without_network_or_cache_the_remedy_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(VpdmError, match="set `vectors`"):
         word_vectors(["gato"], None, "es")
+
+
+@pytest.fixture(scope="module")
+def cased_model(tmp_path_factory):
+    text = tmp_path_factory.mktemp("fasttext") / "text"
+    text.write_text("".join(f"__label__{n % 2} das Haus ist w{n}\n" for n in range(300)), encoding="utf-8")
+    return fasttext.train_supervised(str(text), dim=4, minn=2, maxn=3, bucket=300, thread=1, verbose=0)
+
+
+def test_a_bin_finds_a_word_that_it_has_with_a_capital(cased_model, tmp_path):
+    cased_model.save_model(str(tmp_path / "a.bin"))
+    vector = cased_model.get_word_vector("Haus")
+    found = word_vectors(["haus"], tmp_path / "a.bin", "de").matrix[0]
+    np.testing.assert_allclose(found, vector / np.linalg.norm(vector), rtol=1e-5)
+
+
+@pytest.mark.parametrize("quantised", [False, True])
+def test_a_bin_that_is_cut_off_anywhere_is_refused(cased_model, tmp_path, quantised):
+    path = tmp_path / "a.bin"
+    cased_model.save_model(str(path))
+    if quantised:
+        model = fasttext.load_model(str(path))
+        model.quantize(qnorm=True)
+        model.save_model(str(path))
+    assert word_vectors(["das"], path, "de").matrix.any()
+    whole = path.read_bytes()
+    for size in [*range(0, len(whole), 97), len(whole) - 1]:
+        path.write_bytes(whole[:size])
+        with pytest.raises(VpdmError, match="cut off"):
+            word_vectors(["das"], path, "de")

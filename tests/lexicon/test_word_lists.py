@@ -79,12 +79,20 @@ def test_cocas_workbook_with_its_other_sheets(tmp_path):
         ("list.csv", "word,count\n", "no word with a count"),
         ("list.csv", "word,count\nthe,9\nof,many\n", "line 3, has 'many'"),
         ("list.csv", "the,NaN\nof,9\nand,8\n", "line 1, has 'NaN'"),
+        ("list.csv", "rank,band,headword,family\n1,first,oak,4\n2,first,elm,2\n", "no column of counts"),
+        ("list.csv", "word,level\noak,1\nelm,1\nash,2\n", "no column of counts"),
+        ("list.csv", "1,oak,2\n2,elm,5\n3,ash,1\n4,fir,3\n", "no column of counts"),
         ("basewrd1.txt", "ABLE 0\n\tABLY often\n", "line 2"),
     ],
 )
 def test_a_faulty_list_is_refused_with_the_cause(tmp_path, name, text, message):
     with pytest.raises(VpdmError, match=message):
         read(tmp_path, text, name)
+
+
+def test_frequencies_per_million_are_counts(tmp_path):
+    text = "Lemma,Frequency Rank,SFI,Freq. per million (U)\noak,1,70.0,9.5\nelm,2,60.0,4\n"
+    assert read(tmp_path, text, "list.csv").counts == {"oak": 9.5, "elm": 4}
 
 
 def test_a_missing_list_names_the_setting(tmp_path):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from vpdm_pipeline.logs.merge import merge_logs
-from vpdm_pipeline.logs.options import Columns, LogOptions
+from vpdm_pipeline.logs.options import Columns, LogOptions, Outcomes
 from vpdm_pipeline.logs.read import parse_log
 
 
@@ -19,11 +19,12 @@ class Exports:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
-    def parse(self, content, columns=None, **options):
+    def parse(self, content, columns=None, outcomes=None, **options):
         """The summary, and the folder that holds the rows."""
         path = self.save(content) if isinstance(content, str | bytes) else content
         folder = self.folder / next(self.names)
         how = {"columns": Columns(**columns or {}), "options": LogOptions(**options), "language": "es"}
+        how["outcomes"] = Outcomes(**outcomes or {})
         return parse_log(path, folder, **how), folder
 
     def read(self, content, columns=None, **options):

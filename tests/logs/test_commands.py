@@ -20,7 +20,7 @@ def test_inspect_describes_a_folder_and_writes_its_rows(tmp_path, capsys):
     (folder / "a.csv").write_text(HEAD + "007,Apple,1,2024-01-01\n007,pear,0,2024-01-02\n7,fig,maybe,\nx,fig,1,\n")
     (folder / "b.csv").write_text(HEAD + "007,pear,0,2024-01-02\n7,fig,1,2024-01-03\n")
     (folder / ".DS_Store").write_text("clutter")
-    inspect_log(folder, Settings(min_responses=2, exclude_learners=["x"], logs=LogOptions(max_bad_share=0.5)), out)
+    inspect_log(folder, Settings(min_responses=2, exclude_learners=["x"], logs=LogOptions(max_bad_share=0.5)), str(out))
     said = " ".join(capsys.readouterr().out.split())
     for line in (
         "layout long, CSV columns learner <- user",
@@ -35,7 +35,7 @@ def test_inspect_describes_a_folder_and_writes_its_rows(tmp_path, capsys):
 
     out.unlink()
     with pytest.raises(VpdmError, match=r"a\.csv: 1 of 4 rows"):
-        inspect_log(folder, Settings(), out)
+        inspect_log(folder, Settings(), str(out))
     assert "b.csv" in capsys.readouterr().out and not out.exists()
 
 

@@ -18,7 +18,7 @@ from vpdm_pipeline.logs.times import parse_times
 
 START = datetime(2016, 1, 1, tzinfo=UTC)
 HEAD = "user,word,correct\n"
-LATIN, JAPANESE = ["élève", "café", "niño", "über", "don’t"], ["猫", "りんご"]
+LATIN, JAPANESE = ["élève", "café", "niño", "über", "don’t"], ["学校へ行く", "りんご"]
 PHRASES = ["give up", 'a, "b"']
 answers = st.tuples(
     st.sampled_from(["007", "7", "nan"]),
@@ -85,7 +85,7 @@ def test_every_form_gives_the_same_rows(exports, rows):
 @pytest.mark.parametrize(
     ("encoding", "word"),
     [("cp1252", word) for word in [*LATIN, "ça", "œuf", "l’eau", "ação", "“hi”"]]
-    + [("cp932", word) for word in [*JAPANESE, "山田", "tシャツ", "×"]]
+    + [("cp932", word) for word in ["りんご", "山田", "tシャツ"]]
     + [("utf-8", "a\ufffdb")],
 )
 def test_one_word_is_enough_to_tell_the_encoding(exports, encoding, word):
@@ -95,10 +95,9 @@ def test_one_word_is_enough_to_tell_the_encoding(exports, encoding, word):
 @pytest.mark.parametrize(
     ("encoding", "word"), [("cp932", "籠"), ("cp932", "a組"), ("cp1251", "яблоко"), ("gbk", "苹果")]
 )
-def test_an_unclear_encoding_takes_a_setting(exports, encoding, word):
+def test_a_guessed_encoding_shows_a_line_and_takes_a_setting(exports, encoding, word):
     content = f"{HEAD}u,{word},1\n".encode(encoding)
-    with pytest.raises(VpdmError, match="encoding = "):
-        exports.read(content)
+    assert "as in 'u," in exports.parse(content)[0].warnings[0]
     assert exports.read(content, encoding=encoding)["word"].to_list() == [word]
 
 

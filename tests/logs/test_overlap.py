@@ -32,6 +32,13 @@ A, B, C = "u,a,1,2024-01-01\n", "u,b,1,2024-01-02\n", "v,c,0,2024-01-03\n"
         pytest.param([IDS + "u,a,1,e1\n", BOTH + "u,a,1,e1,2024-01-01\n"], "a", id="one has times"),
         pytest.param([BOTH + "u,a,1,e1,2024-01-01\n", TIMED + A], "a", id="one has ids"),
         pytest.param([BOTH + f"u,a,1,e1,2024-01-01 10:05{end}\n" for end in ("", ":42.5")], "a", id="seconds lost"),
+        pytest.param(
+            [TIMED + "u,a,1,2024-01-01 10:05:42\nu,a,1,2024-01-01 10:05:50\n", TIMED + "u,a,1,2024-01-01 10:05\n" * 3],
+            "aaa",
+            id="seconds lost, with no ids",
+        ),
+        pytest.param([TIMED + "u,a,1,2024-01-01 23:05:42\n", TIMED + A + B], "ab", id="time of day lost"),
+        pytest.param([TIMED + f"u,a,1,2024-01-01 10:05:{end}\n" for end in (10, 42)], "aa", id="other seconds"),
         pytest.param([BOTH + f"u,a,1,{id_},2024-01-01\n" for id_ in ("e1", "e2")], "aa", id="other ids"),
         pytest.param([BOTH + f"u,a,1,1,2024-01-0{day}\n" for day in (1, 8)], "aa", id="numbered afresh"),
     ],

@@ -17,13 +17,10 @@ from vpdm_pipeline.logs.limits import MAX_COLUMNS, MAX_LINE_BYTES
 HEAD = "user,word,correct,timestamp\n"
 RECORD = '{"user":"u","word":"a","correct":1}'
 REFUSED = {
-    "date_order": HEAD + "u,a,1,01/02/2024\n",
-    'wrong = "label"': "user,word,label\nu,a,1\n",
-    "could each be": "user,word,token,correct\nu,a,b,1\n",
-    "usual name for `learner`": "word,correct\na,1\n",
     "usual name for `word`": "user,number,ok,hinted\nu,17,1,0\nu,18,0,0\n",
-    'layout = "wide"': "student,class,apple,right\na,x,1,0\nb,x,0,0\n",
-    "limit is 5%": HEAD + "u,a,1,\nu,b,maybe,\n",
+    "scored first, against the key": "pupil,oak,elm,ash\np,4,2,-1\nq,4,3,2\nr,5,3,2\n",
+    "options that learners chose": "user,word,result\nu,oak,B\nu,elm,D\n",
+    "scored first, as right or wrong": "user,word,score\n" + "".join(f"u,oak,{n}\n" for n in range(40, 99)),
     "stops short": HEAD + "u,a,1,2024-01-01\nu,b",
     "no rows under its header": HEAD,
     "gzip stream ends early": gzip.compress(HEAD.encode())[:-9],
@@ -38,14 +35,9 @@ REFUSED = {
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_refusal_names_its_cause(exports, cause):
-    with pytest.raises(VpdmError, match=cause):
+    with pytest.raises(VpdmError, match=cause) as refusal:
         exports.read(REFUSED[cause])
-
-
-def test_the_setting_that_a_refusal_names_settles_it(exports):
-    assert exports.read(REFUSED['wrong = "label"'], {"wrong": "label"})["correct"].to_list() == [0]
-    assert exports.read(REFUSED["could each be"], {"word": "token"})["word"].to_list() == ["b"]
-    assert exports.read(REFUSED['layout = "wide"'], layout="wide")["word"].to_list() == ["apple", "right"] * 2
+    assert "vpdm.toml:" not in str(refusal.value), "a refusal with a setting to paste belongs in test_remedies.py"
 
 
 UNDER_A_CAP = """

@@ -5,11 +5,13 @@ import pytest
 import torch
 from scipy import sparse, stats
 
+from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.models.catalog import MODELS, build
 from vpdm_pipeline.models.incidence import Incidence
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.pairs import Pairs
 from vpdm_pipeline.models.protocol import GENERAL, Inputs, Rows, State
+from vpdm_pipeline.models.training import loop
 from vpdm_pipeline.models.vpdm.concepts import LEVEL_WIDTH
 from vpdm_pipeline.models.vpdm.layers import weighted_sum
 
@@ -147,3 +149,10 @@ def test_the_sparse_first_layer_has_the_dense_ones_value_and_gradients(device):
     expected = (x * torch.tensor(dense, device=device)[ids]) @ weight
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(total, (weight, x), outer) for total in (found, expected)))
+
+
+def test_a_loss_that_turns_nan_after_the_first_epoch_is_a_failure(cohort, monkeypatch):
+    losses = iter([0.6, float("nan")])
+    monkeypatch.setattr(loop, "mean_log_loss", lambda *_: next(losses))
+    with pytest.raises(VpdmError, match="diverged in epoch 2"):
+        cohort.fit("vpdm_word")

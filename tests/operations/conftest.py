@@ -35,8 +35,8 @@ SETTINGS = ['models = ["irt", "vpdm_word"]', 'corpora = "words.csv"']
 PATIENCE = 300
 
 
-def wait_for(condition, what, pause=0.05):
-    deadline = time.monotonic() + PATIENCE
+def wait_for(condition, what, pause=0.05, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(pause)

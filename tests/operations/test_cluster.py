@@ -19,6 +19,7 @@ from vpdm_pipeline.cli.databases import find_program
 from vpdm_pipeline.cli.processes import free_port
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.registry.tracking import Tracking
+from vpdm_pipeline.settings import Settings
 
 TIMEOUT = 4
 CLUSTER = ["[cluster]", "gpus = 13", f"worker_timeout = {TIMEOUT}"]
@@ -90,6 +91,35 @@ def cluster(nights, processes_on, wait_for):
     yield cluster
     cluster.stop()
     shutil.rmtree(root)
+
+
+@pytest.mark.slow
+def test_a_broker_over_tls_has_its_certificate_checked_and_no_variable_overrides_it(tmp_path, monkeypatch, wait_for):
+    executor = pytest.importorskip("vpdm_assets.cluster.executor", reason="the `cluster` extra is not installed")
+    if not (shutil.which("redis-server") and shutil.which("openssl")):
+        pytest.skip("it needs redis-server and openssl")
+    port, key, certificate = free_port(), tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    serve = f"redis-server --bind 127.0.0.1 --port 0 --tls-port {port} --tls-auth-clients no --logfile redis.log"
+    server = subprocess.Popen([*serve.split(), "--tls-key-file", key, "--tls-cert-file", certificate], cwd=tmp_path)
+
+    def connect(host, path):
+        monkeypatch.setenv("CELERY_BROKER_URL", f"redis://127.0.0.1:{port}/0")
+        cluster = {"broker": f"rediss://{host}:{port}/{path}", "database": "postgresql://x", "tracking": "http://x"}
+        return executor.ClusterExecutor(Home(tmp_path), Settings(cluster=cluster))
+
+    try:
+        wait_for(lambda: (log := tmp_path / "redis.log").exists() and "Ready" in log.read_text(), "Redis")
+        # Each has a database of its own, since Kombu shares connections whatever their certificates.
+        trusting = connect("localhost", f"0?ssl_ca_certs={certificate}")
+        assert trusting.workers() == {} and trusting.app().backend.client.ping()
+        for wrong in (connect("localhost", "1"), connect("127.0.0.1", f"2?ssl_ca_certs={certificate}")):
+            with pytest.raises(VpdmError, match="certificate verify failed"):
+                wrong.workers()
+    finally:
+        server.kill()
+        server.wait()
 
 
 @pytest.mark.slow

@@ -12,12 +12,13 @@ def test_a_changed_setting_shows_as_stale_and_sigterm_leaves_no_process(nights, 
     site = nights.first.copy(tmp_path)
     site.configure("seed = 1")
     ui = site.ui()
-    stale = wait_for(ui.stale, "the sensor", pause=1)
-    assert stale == {"split", "vpdm_word"}
+    seeded = {"split", "vpdm_word"}
+    wait_for(lambda: ui.stale() >= seeded, "the sensor, whose events are stored one by one", pause=1)
 
     second = site.start("ui")
     assert second.wait() == 2
     assert "already running" in second.output
+    assert ui.stale() == seeded
 
     assert processes_on(site)
     assert ui.command.stop(signal.SIGTERM) == 0

@@ -32,10 +32,16 @@ def test_data_that_cannot_be_trained_on_gives_one_message(site):
     pl.read_csv(site.home.logs / "first.csv", glob=False).with_columns(correct=1).write_csv(
         site.home.logs / "first.csv"
     )
-    assert "held back" in refusal(site, "run")
+    site.configure('models = ["irt"]')
+    assert "held back" in site.ok("run").err
     site.ok("logs", "--accept", "first.csv")
     assert "Every answer is correct" in refusal(site, "run")
     assert site.registry.champion().number == 1
+
+
+def test_a_log_with_too_many_formats_is_refused(empty_site, tmp_path):
+    (tmp_path / "log.csv").write_text("learner,word,format,correct\n" + "".join(f"a,cat,q{i},1\n" for i in range(51)))
+    assert "over 50 formats" in refusal(empty_site, "run", tmp_path / "log.csv")
 
 
 def test_commands_on_an_empty_home_say_what_to_do(empty_site):

@@ -1,3 +1,5 @@
+import re
+
 import dagster as dg
 import polars as pl
 import pytest
@@ -64,3 +66,11 @@ def test_only_models_that_may_use_a_gpu_wait_for_its_slot(empty_site, lines, wai
     empty_site.configure(*lines)
     graph = build_definitions(empty_site.home).resolve_asset_graph()
     assert {node.key.path[0] for node in graph.asset_nodes if node.pools} == waiting
+
+
+@pytest.mark.slow
+def test_a_model_whose_proficiencies_are_all_alike_is_said_to_diagnose_nothing(empty_site, real_data):
+    site = empty_site
+    site.configure('language = "es"', 'models = ["irt", "ncd", "vpdm_lang_skill"]')
+    site.ok("run", real_data / "slam_es_en" / "earlier.csv.gz")
+    assert re.findall(r"(\w+) diagnoses nothing", (site.home.reports / "index.html").read_text("utf-8")) == ["ncd"]

@@ -1,51 +1,72 @@
+from copy import copy
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
+from tests.pipeline import faults
 from vpdm_pipeline import load
-from vpdm_pipeline.dataset.split import Dataset, Part, split
+from vpdm_pipeline.dataset.split import Dataset, Part
 from vpdm_pipeline.evaluation.assessment import Assessment
-from vpdm_pipeline.evaluation.gate import decide
+from vpdm_pipeline.evaluation.gate import DIAGNOSER, PREDICTOR, Challenger, check_final_fits, compare
 from vpdm_pipeline.evaluation.screening import profile, screen
 from vpdm_pipeline.fitting.fitted import Fitted
-from vpdm_pipeline.logs.schema import SCHEMA
 from vpdm_pipeline.pipeline.ledger import Verdict
 from vpdm_pipeline.settings import Gate
 
 
 @pytest.fixture(scope="module")
-def contest(trained):
-    """The champion challenging itself."""
-    champion = trained.registry.champion()
-    folder = trained.last(champion.model).folder
-    return {
-        "dataset": Dataset.load(trained.last("split").folder),
-        "chance": Assessment.load(folder).chance,
-        "final": Fitted.load(folder / "final"),
-        "incumbent": trained.registry.incumbent(champion),
-        "rules": Gate(),
-    }
+def incumbent(trained):
+    return trained.registry.incumbent(trained.registry.champion())
 
 
-def test_an_equal_challenger_passes(contest):
-    decision = decide(**contest)
-    assert decision.promoted
-    assert decision.figures["difference"] == pytest.approx(0, abs=1e-6)
+@pytest.fixture(scope="module")
+def challenger(trained, incumbent):
+    """The champion itself."""
+    folders = {PREDICTOR: trained.last(incumbent.fitted.name).folder, DIAGNOSER: trained.last("lexical_irt").folder}
+    return Challenger(
+        Dataset.load(trained.last("split").folder),
+        {role: Assessment.load(folder).chance for role, folder in folders.items()},
+        {role: Fitted.load(folder / "final") for role, folder in folders.items()},
+        incumbent.evidence,
+    )
 
 
-def test_a_final_fit_that_strays_is_refused(contest):
-    shuffled = replace(contest["final"].vocabulary, words=contest["final"].vocabulary.words[::-1])
-    decision = decide(**contest | {"final": replace(contest["final"], vocabulary=shuffled)})
-    assert not decision.promoted
-    assert "final fit disagrees" in decision.reason
+def test_an_equal_challenger_passes(challenger, incumbent):
+    decision = compare(challenger, incumbent, Gate())
+    assert decision.promoted and check_final_fits(challenger, Gate()).promoted
+    for figure in ("difference", "trusted_predictor_difference", "trusted_diagnoser_difference", "answers_lost"):
+        assert decision.figures[figure] == pytest.approx(0, abs=1e-6)
 
 
-def test_rows_that_the_champion_trained_on_are_no_evidence(contest):
-    seen = np.sort(contest["dataset"].identities(*Part))
-    decision = decide(**contest | {"incumbent": replace(contest["incumbent"], trained_on=seen)})
-    assert (decision.promoted, decision.figures["rows"]) == (False, 0)
+@pytest.mark.parametrize("role", [PREDICTOR, DIAGNOSER])
+def test_either_model_is_refused_if_its_final_fit_strays_or_it_is_worse_on_trusted_rows(challenger, incumbent, role):
+    final = challenger.finals[role]
+    shuffled = replace(final, vocabulary=replace(final.vocabulary, words=final.vocabulary.words[::-1]))
+    decision = check_final_fits(replace(challenger, finals=challenger.finals | {role: shuffled}), Gate())
+    assert not decision.promoted and "disagrees with its evaluation fit" in decision.reason
+    blunt = challenger.chances | {role: 0.25 + challenger.chances[role] / 2}
+    decision = compare(replace(challenger, chances=blunt), incumbent, Gate())
+    assert not decision.promoted and "the champion was tested on too" in decision.reason
+
+
+def test_sizes_that_lurch_are_refused_unless_a_setting_has_changed(challenger, incumbent):
+    final = challenger.finals[DIAGNOSER]
+    posterior, final = final.model.posterior, replace(final, model=copy(final.model))
+    final.model.posterior = replace(posterior, scale=replace(posterior.scale, ease=posterior.scale.ease + 0.5))
+    challenger = replace(challenger, finals=challenger.finals | {DIAGNOSER: final})
+    assert "Vocabulary sizes move by +" in compare(challenger, incumbent, Gate()).reason
+    evidence = replace(incumbent.evidence, origin=replace(incumbent.evidence.origin, model_settings="other"))
+    assert compare(challenger, replace(incumbent, evidence=evidence), Gate()).promoted
+
+
+def test_rows_that_the_champion_trained_on_are_no_evidence(challenger, incumbent):
+    seen = np.sort(challenger.dataset.identities(*Part, by_minute=True))
+    evidence = replace(incumbent.evidence, trained_on=seen, tested_on=seen[:0])
+    decision = compare(challenger, replace(incumbent, evidence=evidence), Gate())
+    assert decision.figures["rows"] == 0 and "cannot be compared" in decision.reason
 
 
 @pytest.mark.slow
@@ -54,7 +75,7 @@ def test_a_worse_challenger_is_registered_and_refused_until_a_learner_must_be_fo
     assert "refused" in site.ok("run").err
     refused = site.registry.versions()[0]
     assert (refused.number, refused.decision, site.registry.champion().number) == (2, "refused", 1)
-    assert refused.figures["difference"] > refused.figures["margin"]
+    assert refused.figures["trusted_predictor_difference"] > refused.figures["margin"]
     assert [event["event"] for event in webhook.events] == ["challenger_refused"]
 
     learner = load(site.root).predictor.learners[0]
@@ -64,43 +85,34 @@ def test_a_worse_challenger_is_registered_and_refused_until_a_learner_must_be_fo
     assert "lexical_irt" in site.vpdm("diagnose", learner).err
 
 
-def test_a_bad_day_at_the_end_of_a_grown_file_is_held(contest, cohort):
-    log = cohort.log().sort("timestamp")
-    old, day = log[:-500], log[-500:]
-    earlier = [Verdict("log.csv", "passed", profile(old.lazy()))]
-    grown = pl.concat([old, day.with_columns(correct=1 - pl.col("correct"))]).lazy()
-    assert screen("log.csv", log.lazy(), earlier, contest["final"]).status == "passed"
-    assert (
-        screen(
-            "log.csv", grown.with_columns(timestamp=pl.lit(None, log["timestamp"].dtype)), earlier, contest["final"]
-        ).status
-        == "held"
+@pytest.fixture(scope="module")
+def judge(incumbent, cohort):
+    earlier = [Verdict("log.csv", "passed", profile(cohort.log().lazy()))]
+    return lambda *parts: screen(
+        "new.csv", pl.concat(parts).lazy(), earlier, incumbent.served.predictor, incumbent.evidence
     )
-    assert screen("another export.csv", grown, earlier, contest["final"]).status == "held"
 
 
-def test_a_held_day_stays_held_when_the_next_export_adds_a_good_one(contest, cohort):
-    log, day = cohort.log().sort("timestamp"), pl.int_range(pl.len()).is_between(13_000, 13_499)
-    log = log.with_columns(correct=pl.when(day).then(1 - pl.col("correct")).otherwise("correct"))
-    verdicts = [Verdict("all.csv", "passed", profile(log[:13_000].lazy()))]
-    for name, rows in (("all.csv", 13_500), ("renamed.csv", 14_000)):
-        verdicts.append(screen(name, log[:rows].lazy(), verdicts, contest["final"]))
-    assert [verdict.status for verdict in verdicts] == ["passed", "held", "held"]
-    assert screen("today.csv", log[13_500:].lazy(), verdicts, contest["final"]).status == "passed"
+@pytest.fixture(scope="module")
+def next_days(cohort):
+    """Two days' answers, given again later."""
+    log = cohort.log().sort("timestamp").with_columns(pl.col("timestamp") + timedelta(days=3))
+    return log[-2_000:-1_000], log[-1_000:]
 
 
-def test_a_champion_that_trained_on_the_new_test_logs_gives_way(contest):
-    dataset = contest["dataset"]
-    log = dataset.log(Part.TRAIN).cast(SCHEMA).lazy()
-    held_out = split(dataset.log(Part.TEST).cast(SCHEMA).lazy(), test_log=log)
-    chance = contest["final"].probability(contest["final"].encode(held_out.log(Part.TEST)))
-    decision = decide(**contest | {"dataset": held_out, "chance": chance})
-    assert (decision.promoted, decision.figures["rows"]) == (True, 0)
+def test_good_answers_old_or_new_do_not_hide_a_bad_day(judge, cohort, next_days):
+    first, second = next_days
+    assert judge(cohort.log(), first, second).status == "passed"
+    assert judge(cohort.log(), faults.flipped(first, True)).status == "held"
+    assert judge(cohort.log(), faults.flipped(first, faults.every(3))).status == "held"
+    assert "its answers of 2024-01-1" in judge(faults.flipped(first.head(150), True), *[second] * 3).reasons[0]
 
 
-def test_new_words_and_formats_only_earn_a_warning(contest, cohort):
-    log = cohort.log()
-    novel = log[:2000].with_columns(pl.col("word") + "ish", format=pl.lit("dictation"))
-    verdict = screen("new.csv", novel.lazy(), [Verdict("log.csv", "passed", profile(log.lazy()))], contest["final"])
+def test_a_year_typed_wrongly_throughout_is_held(judge, next_days):
+    assert "over a year ahead" in judge(faults.misdated(next_days[0], 2099, 1_000)).reasons[0]
+
+
+def test_new_words_and_formats_only_earn_a_warning(judge, cohort):
+    verdict = judge(cohort.log()[:2000].with_columns(pl.col("word") + "ish", format=pl.lit("dictation")))
     assert verdict.status == "passed"
     assert verdict.warnings[:2] == ["New formats: dictation.", "100% of its answers are to new words."]

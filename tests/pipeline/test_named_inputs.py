@@ -62,6 +62,23 @@ def test_size_words_as_a_spreadsheet_saves_them(site, cohort):
     assert [diagnosis["vocabulary_size"][key] for key in ("ceiling", "unit", "supported")] == [50, "listed words", True]
 
 
+def test_never_ask_holds_at_once_and_is_registered_without_training(site):
+    def advised():
+        return pl.read_csv(io.StringIO(site.ok("export", "recommendations", "--count", 3).out))
+
+    first, second, third = advised().filter(learner="sim-00001")["word"]
+    site.configure('vectors = "words.vec"', f'never_ask = [" {first.upper()}"]')
+    assert first not in advised()["word"] and second in advised()["word"]
+    site.configure('vectors = "words.vec"', 'never_ask = "thou"')
+    refused = site.vpdm("next")
+    assert refused.status == 2 and "Words go in a list" in refused.err
+    (site.root / "never.csv").write_bytes(f"Word\r\n{first}\r\n{second.title()}\r\n".encode("utf-16"))
+    site.configure('vectors = "words.vec"', 'never_ask = "never.csv"')
+    site.ok("run")
+    assert site.built() <= {"champion", "report"}
+    assert site.registry.load(site.registry.champion()).recommend("sim-00001")[0]["word"] == third
+
+
 @pytest.mark.slow
 def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
     held_out = cohort.log().sort("timestamp")[-2000:]
@@ -73,3 +90,11 @@ def test_test_logs_reach_no_fit_even_from_the_inbox(site, cohort):
     dataset = Dataset.load(site.last("split").folder)
     assert (len(dataset.rows), dataset.count(Part.TEST)) == (12_000, 2000)
     assert site.last("irt").facts["auc"] < 0.4, "inverted test rows pass no check, and teach nothing"
+
+
+@pytest.mark.slow
+def test_a_list_that_covers_no_word_is_blamed_before_the_language(site):
+    pl.DataFrame({"word": ["zzyzx", "qwerty"], "count": [9, 5]}).write_csv(site.home.corpora / "other.csv")
+    site.configure('models = ["vocab_size"]')
+    said = site.vpdm("run").err
+    assert said.index("It begins with zzyzx, qwerty") < said.index("`language`")

@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 from vpdm_pipeline.dataset.split import Dataset, Part
-from vpdm_pipeline.evaluation.gate import fair_rows
 
 KEYS = ["learner", "word", "format", "timestamp"]
 
@@ -59,7 +58,9 @@ def test_seven_nights(site, cohort, tmp_path, webhook):
         assert result.status == 0, result.err
         if before and champion != before:
             # By the answers' own fields, not by the hashes that the gate uses.
-            judged = answers(dataset, Part.TEST)[fair_rows(dataset, incumbent.trained_on)]
+            judged = answers(dataset, Part.TEST).filter(
+                ~np.isin(dataset.identities(Part.TEST, by_minute=True), incumbent.evidence.trained_on)
+            )
             assert judged.height == champion.figures["rows"] > 0
             for side in (before, champion):
                 assert judged.join(seen_by[side.number], on=KEYS, how="semi").is_empty()

@@ -105,6 +105,14 @@ def test_answers_may_come_as_rows_and_requests_may_be_mixed(post, trained, cohor
     assert post("predict", [query | {"answers": answers}, query | {"answers": answers[:1]}])[0] == 400
 
 
+def test_a_newcomer_gets_valid_json_and_a_long_id_is_never_rounded(post, answers):
+    status, rows = post("predict", [{"word": "cat", "answers": answers}])
+    assert (status, rows[0]["learner"]) == (200, None)
+    assert post("predict", [{"learner": 2**60 + 1, "word": "cat"}])[1][0]["learner"] == str(2**60 + 1)
+    status, message = post("diagnose", [{"learner": 2**60 + 1}, {"answers": answers}])
+    assert status == 400 and "in quotes" in message
+
+
 @pytest.mark.parametrize(
     ("task", "request_", "field"),
     [

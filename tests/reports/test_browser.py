@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.reports.conftest import FORMATS, JAPANESE, SCRIPT, WORDS
+from tests.reports.conftest import FORMATS, SCRIPT, WORDS
 
 MEASURE = """() => ({
     overflow: document.documentElement.scrollWidth - innerWidth,
@@ -35,7 +35,7 @@ def browser():
     ("name", "charts", "texts", "labels"),
     [
         ("reports/index.html", 12, [*WORDS, *FORMATS.values()], ["=$x_1$ & 50%", "聞き取り"]),
-        ("learner.html", 2, [SCRIPT, JAPANESE], ["聞き取り", "IRT's trait"]),
+        ("learner.html", 3, [SCRIPT, "聞き取り"], ["聞き取り", "all skills as one"]),
         ("reports/study/index.html", 10, FORMATS.values(), ["vpdm_semantic"]),
     ],
 )
@@ -47,6 +47,7 @@ def test_a_page_is_legible_offline_and_names_stay_text(browser, awkward_study, w
     page.on("console", lambda message: events.append(message.text))
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
     page.goto(url)
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     found, body = page.evaluate(MEASURE), page.inner_text("body")
 
     assert events == [url]

@@ -19,21 +19,25 @@ def test_the_page_says_what_the_requests_say(awkward, vpdm):
     text = text_of(learner_page(vpdm, FORMULA, None, load(awkward.root, "irt").predictor, False))
     (diagnosis,) = vpdm.diagnose(FORMULA)
     size = diagnosis["vocabulary_size"]
-    assert f"{size['estimate']:,} {size['unit']}; 90% interval {size['low']:,} to {size['high']:,}" in text
-    for skill, value in diagnosis["skills"].items():
-        assert re.search(rf"{re.escape(skill)} \d+% {value:.2f}", text)
+    assert f"about {size['estimate']:,} words probably between {size['low']:,} and {size['high']:,}" in text
+    for skill, found in diagnosis["skill_evidence"].items():
+        assert re.search(rf"{re.escape(skill)} (\w+ )?{found['correct']} of {diagnosis['skill_answers'][skill]} ", text)
+    for end in ("weakest", "strongest"):
+        named = diagnosis[f"{end}_skill"]
+        assert (f"{end.title()} skill {named or ''}" in text) == bool(named)
     for word in vpdm.recommend(FORMULA):
         assert f"{word['word']} {word['reason']}" in text
-    assert f"1–1,000 {vpdm.bands(FORMULA)[0, 'share_known']:.0%}" in text
-    assert "IRT's single trait" in text and "Simulated data" in text
+    assert f"Now: missed {sum(each['missed'] for each in vpdm.review(FORMULA))} words" in text
+    assert re.search(r"as of \d+ January 2024", text) and "How this has changed" in text and "Simulated data" in text
+    assert not re.search("lemma|IRT|interval", text)
 
 
 def test_a_new_learner_and_an_unknown_id(vpdm, cohort):
     answers = pl.DataFrame({"word": cohort.words[:3], "correct": [1, 0, 1]})
     text = text_of(learner_page(vpdm, None, answers, None, False))
-    assert "A new learner From 3 answers" in text and "That is few" in text and "irt was not trained" in text
+    assert "A new learner From 3 answers" in text and "Vocabulary too early to say" in text and "untested" in text
     text = text_of(learner_page(vpdm, "nobody", None, None, False))
-    assert "no answers by this learner" in text and "Weakest skill" not in text
+    assert "no answers by this learner" in text and "Vocabulary" not in text and "Skills" not in text
 
 
 @pytest.mark.parametrize("answers", [None, pl.DataFrame({"learner": ["a", "b"], "word": "cat", "correct": 1})])
@@ -43,7 +47,7 @@ def test_a_page_is_about_one_learner(vpdm, answers):
 
 
 @pytest.mark.slow
-def test_one_skill_is_a_bar(with_coca):
+def test_one_skill_and_no_times(with_coca):
     text = text_of(learner_page(load(with_coca.root), "u00007", None, None, False))
-    assert "recognition" in text and "Share of learners below" in text
+    assert "recognition" in text and "mostly right" in text and "as of" not in text
     assert "Strongest skill" not in text and "Simulated" not in text

@@ -30,8 +30,10 @@ def test_it_is_logged_to_mlflow(awkward):
 
 def test_the_items_are_safe_in_a_spreadsheet(awkward):
     items = pl.read_csv(awkward.home.reports / "items_to_check.csv")
-    assert set(items.filter(finding="does not separate learners")["word"]) == {SCRIPT, "'=1+1", JAPANESE, ACCENTED}
+    assert set(items.filter(finding="key looks inverted")["word"]) == {SCRIPT, "'=1+1", JAPANESE, ACCENTED}
     assert not items["format"].str.starts_with("=").any()
+    page = (awkward.home.reports / "index.html").read_text(encoding="utf-8")
+    assert '<a href="items_to_check.csv">' in page and re.search(r"\d+ were judged", text_of(page))
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from tests.reports.reading import text_of
 from vpdm_pipeline.evaluation.assessment import Assessment
 from vpdm_pipeline.evaluation.metrics import RESAMPLES
 from vpdm_pipeline.pipeline.run import Run
-from vpdm_pipeline.registry.tracking import STUDY_EXPERIMENT, Tracking
+from vpdm_pipeline.registry.tracking import Tracking
 from vpdm_pipeline.study import run as study_run
 from vpdm_pipeline.study.claims import BARELY, FAILS, HOLDS, UNCLEAR, claims
 from vpdm_pipeline.study.plan import Cell
@@ -47,7 +47,7 @@ def test_a_stopped_study_resumes_and_outlives_a_nightly_run(plain, monkeypatch):
     assert (plain.home.reports / "study" / "index.html").read_bytes() == first
     assert "The data has one format" in text_of(first.decode())
 
-    tracking = Tracking(plain.home, STUDY_EXPERIMENT)
+    tracking = Tracking(plain.home, study=True)
     runs = tracking.client.search_runs([tracking.experiment_id])
     (parent,) = (run.info for run in runs if "mlflow.parentRunId" not in run.data.tags)
     children = [run.data for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.run_id]
@@ -101,3 +101,15 @@ def test_a_claim_is_paired_over_learners_and_unsure_where_seeds_disagree(aucs, v
 
     results = Results({Cell("ncd"): fits(aucs), Cell("irt"): fits([0.7] * 3)}, [], [], {})
     assert [(claim.measure, claim.verdict) for claim in claims(results)] == [("ncd less irt", verdict)]
+
+
+def test_a_claim_that_names_a_model_which_did_not_run_is_left_out():
+    def texts(*models):
+        cells = [Cell(model, adjustment=adjustment) for model in models for adjustment in ("none", "guess_slip")]
+        fits = [[Assessment({"auc": auc}, {"auc": np.full(RESAMPLES, auc)}, np.zeros(0))] for auc in np.arange(6) / 9]
+        return " ".join(
+            each.text + each.measure for each in claims(Results(dict(zip(cells, fits, strict=False)), [], [], {}))
+        )
+
+    assert "semantic" in texts("vpdm_word", "vpdm_subword", "vpdm_semantic")
+    assert "semantic" not in texts("vpdm_word", "vpdm_subword")

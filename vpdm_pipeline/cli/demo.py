@@ -8,7 +8,7 @@ from ..messages import progress
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, log_digest
 from ..storage import replacing, write_json
-from .output import check_destination, write_table
+from .output import check_destination, write_table, writing
 from .running import run_pipeline
 
 DEMO_SIZE: dict[str, Any] = {"learners": 200, "words": 900, "answers": 140_000}
@@ -39,12 +39,13 @@ def run_demo(home: Home) -> int:
     return status
 
 
-def write_simulation(out: Path, truth: Path | None, language: str, size: dict[str, Any]) -> None:
+def write_simulation(out: str, truth: str | None, language: str, size: dict[str, Any]) -> None:
     from ..simulation.cohort import simulate
 
-    truth = truth or out.with_name(f"{out.name.partition('.')[0]}.truth.csv")
+    truth = truth or out.removesuffix(name := Path(out).name) + f"{name.partition('.')[0]}.truth.csv"
     check_destination(truth)
     cohort = simulate(**size, language=language)
-    cohort.write(out)
+    with writing(out) as draft:
+        cohort.write(draft)
     write_table(cohort.truth, truth)
     progress.info("Wrote a simulated log to %s and its truth to %s", out, truth)

@@ -6,31 +6,38 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.files import log_files
+from ..logs.files import given_logs
 from ..logs.merge import MergeSummary, merge_logs
+from ..logs.names import listed
 from ..logs.read import parse_log
 from ..logs.summary import LogSummary
+from ..messages import counted
 from ..settings import Settings
 from ..storage import scan_parquet
 from .output import check_destination, write_table
 
 SHOWN_FAULTS = 10
 SHOWN_FORMATS = 8
+SHOWN_IGNORED = 50
+SHOWN_NAMES = 5
 
 
-def inspect_log(path: Path, settings: Settings, out: Path | None) -> None:
+def inspect_log(path: Path, settings: Settings, out: str | None) -> None:
     """A refused file in a folder does not hide the others, but the command still fails and writes nothing."""
     check_destination(out)
-    files = log_files(path) if path.is_dir() else [path]
-    if not files:
-        raise VpdmError(f"{path} holds no logs. Give a log, or a folder with logs in it.")
+    files = given_logs(path, settings.logs.learner_from_file_name) if path.is_dir() else [path]
     parsed, refusals = [], []
     with TemporaryDirectory() as scratch:
         for index, file in enumerate(files):
             folder = Path(scratch) / str(index)
             try:
                 summary = parse_log(
-                    file, folder, columns=settings.columns, options=settings.logs, language=settings.language
+                    file,
+                    folder,
+                    columns=settings.columns,
+                    options=settings.logs,
+                    outcomes=settings.outcomes,
+                    language=settings.language,
                 )
             except VpdmError as refusal:
                 refusals.append(str(refusal))
@@ -58,6 +65,12 @@ def _describe_file(summary: LogSummary, set_aside: pl.LazyFrame) -> None:
     _say("layout", summary.layout)
     for index, (role, header) in enumerate(summary.columns.items()):
         _say("" if index else "columns", f"{role} <- {header}")
+    if summary.ignored:
+        _say("ignored", listed(summary.ignored, SHOWN_IGNORED))
+    if summary.rows_unselected:
+        _say("left out", f"{counted(summary.rows_unselected, 'row')}, by `where`")
+    if summary.rows_skipped:
+        _say("left out", f"{counted(summary.rows_skipped, 'row')}, by `skip`")
     _say("rows", f"{summary.rows_read:,} read, {summary.rows_kept:,} kept, {summary.rows_set_aside:,} set aside")
     for line, reason in set_aside.select("line", "reason").head(SHOWN_FAULTS).collect().iter_rows():
         _say("set aside", f"line {line:,}: {reason}")
@@ -81,8 +94,10 @@ def _describe_answers(log: pl.LazyFrame, merge: MergeSummary, min_responses: int
     formats = log.group_by("format").len().sort("len", "format", descending=[True, False]).collect()
     kept = counts.filter(counts >= min_responses)
     shown = ", ".join(f"{name} ({count:,})" for name, count in formats.head(SHOWN_FORMATS).iter_rows())
-    _say("learners", f"{len(counts):,}")
-    _say("words", f"{words:,}")
+    some = log.head(10_000).collect()
+    for column, count in (("learner", len(counts)), ("word", words)):
+        _say(f"{column}s", f"{count:,}")
+        _say("  such as", listed(some[column].unique(maintain_order=True).head(SHOWN_NAMES).to_list()))
     _say("formats", shown + (f" and {len(formats) - SHOWN_FORMATS:,} more" if len(formats) > SHOWN_FORMATS else ""))
     _say("share correct", f"{correct:.1%}")
     _say("time span", f"{first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC" if first else "no times")

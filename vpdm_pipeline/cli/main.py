@@ -1,6 +1,7 @@
 """The commands and their options. Each hands over at once to the module that does the work."""
 
 import gc
+import io
 import logging
 import sys
 from enum import StrEnum
@@ -26,7 +27,7 @@ app = typer.Typer(
 
 HomeOption = Annotated[Path | None, Option("--home", help="The folder of all state. Else VPDM_HOME, else ./vpdm-home.")]
 ModelOption = Annotated[str | None, Option("--model", help="A model of the last run, instead of the champion.")]
-OutOption = Annotated[Path | None, Option("--out", help="A .parquet, .jsonl, .csv or .xlsx file to write.")]
+OutOption = Annotated[str | None, Option("--out", help="A .parquet, .jsonl, .csv or .xlsx file, here or at s3://.")]
 LearnerArgument = Annotated[str | None, Argument(help="A learner's id. Leave it out for a new learner.")]
 ResponsesOption = Annotated[Path | None, Option("--responses", help="A log of answers that the model has not seen.")]
 CandidatesOption = Annotated[Path | None, Option("--candidates", help="A file of words to choose among, one a line.")]
@@ -43,6 +44,7 @@ class Table(StrEnum):
     words = "words"
     items = "items"
     reviews = "reviews"
+    recommendations = "recommendations"
 
 
 def _home(given: Path | None) -> "Home":
@@ -80,6 +82,20 @@ def ui(
     from .ui import serve
 
     raise typer.Exit(serve(_home(home), port, mlflow_port))
+
+
+@app.command()
+def serve(
+    home: HomeOption = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[str | None, Option(envvar="VPDM_TOKEN", help="That clients must send as a bearer.")] = None,
+    poll: Annotated[float, Option(min=0.1, help="Seconds between looks for a new champion.")] = 5,
+) -> None:
+    """Answer requests over HTTP, from whichever version is the champion."""
+    from .serving import serve_champion
+
+    serve_champion(_home(home), host, port, token, poll)
 
 
 @app.command()
@@ -139,7 +155,7 @@ def export(
     retention: RetentionOption = 0.9,
     count: CountOption = None,
 ) -> None:
-    """Write a table of the last run. --at, --retention and --count are for reviews."""
+    """Write a table of the last run. --at and --count are for reviews and recommendations, --retention for reviews."""
     from .tables import export_table
 
     export_table(_home(home), table.value, model, out, at, retention, count)
@@ -150,7 +166,7 @@ def diagnose(
     learner: LearnerArgument = None,
     responses: ResponsesOption = None,
     as_json: JsonOption = False,
-    out: Annotated[Path | None, Option(help="One learner's page as .html, or a table of all.")] = None,
+    out: Annotated[str | None, Option(help="One learner's page as .html, or a table of all.")] = None,
     home: HomeOption = None,
     model: ModelOption = None,
     at: AtOption = None,
@@ -238,11 +254,12 @@ def progress(
     out: OutOption = None,
     home: HomeOption = None,
     model: ModelOption = None,
+    at: AtOption = None,
 ) -> None:
-    """Show a learner's vocabulary size, words and skills over time."""
+    """Show a learner's vocabulary size and words over time."""
     from .asking import Asker
 
-    Asker(_home(home), model, responses, as_json, out).progress(learner)
+    Asker(_home(home), model, responses, as_json, out, at).progress(learner)
 
 
 @app.command()
@@ -261,7 +278,7 @@ def study(
 
 @app.command()
 def simulate(
-    out: Annotated[Path, Option(help="The log, as .csv, .csv.gz or .parquet.")] = Path("simulated.csv"),
+    out: Annotated[str, Option(help="The log, as .csv, .csv.gz or .parquet.")] = "simulated.csv",
     learners: Annotated[int, Option(min=1)] = 300,
     words: Annotated[int, Option(min=1)] = 600,
     answers: Annotated[int | None, Option(min=1, help="In all. By default, 200 a learner.")] = None,
@@ -270,7 +287,7 @@ def simulate(
     growth: Annotated[
         list[float] | None, Option(help="The factor by which vocabularies change. Repeat it for groups.")
     ] = None,
-    truth: Annotated[Path | None, Option(help="The true sizes and skills. By default, beside the log.")] = None,
+    truth: Annotated[str | None, Option(help="The true sizes and skills. By default, beside the log.")] = None,
     home: HomeOption = None,
 ) -> None:
     """Write a simulated log of any size, with its ground truth."""
@@ -295,6 +312,14 @@ def rollback(home: HomeOption = None) -> None:
 
 
 @app.command()
+def promote(version: Annotated[int, Argument(help="Its number in MLflow.")], home: HomeOption = None) -> None:
+    """Make a version the champion, whatever the gate said."""
+    from .upkeep import promote
+
+    promote(_home(home), version)
+
+
+@app.command()
 def logs(
     accept: Annotated[list[str] | None, Option(metavar="NAME", help="Let in a file that a check held back.")] = None,
     remove: Annotated[
@@ -310,6 +335,8 @@ def logs(
 
 def main() -> None:
     gc.set_threshold(50_000)  # the default collects all through the import of Dagster, MLflow and torch
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # no locale's holds every script
     messages.progress.addHandler(logging.StreamHandler())
     messages.progress.setLevel(logging.INFO)
     messages.progress.propagate = False

@@ -1,11 +1,15 @@
-"""Tables out: to a file in the format of its extension, or to standard output."""
+"""Tables out: to a file or an object store, in the format of the extension, or to standard output."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from ..errors import VpdmError
+from ..object_stores import check_store, opened, scheme_of
 from ..spreadsheets import spreadsheet_safe, write_csv
 from ..storage import replacing
 
@@ -13,19 +17,37 @@ SUFFIXES = (".parquet", ".jsonl", ".csv", ".xlsx")
 EXCEL_ROWS = 1_048_575
 
 
-def check_destination(out: Path | None) -> None:
-    if out and out.suffix.lower() not in SUFFIXES:
-        raise VpdmError(f"Cannot tell a format from the name {out.name!r}. End it with one of {', '.join(SUFFIXES)}.")
+def check_destination(out: str | None) -> None:
+    if out and Path(out).suffix.lower() not in SUFFIXES:
+        raise VpdmError(
+            f"Cannot tell a format from the name {Path(out).name!r}. End it with one of {', '.join(SUFFIXES)}."
+        )
+    if out and scheme_of(out):
+        check_store(out)
 
 
-def write_table(frame: pl.DataFrame, out: Path | None) -> None:
+@contextmanager
+def writing(out: str) -> Iterator[Path]:
+    """A draft, which goes to the path or the object store once the block has ended well."""
+    if not scheme_of(out):
+        with replacing(Path(out).expanduser()) as draft:
+            yield draft
+        return
+    check_store(out)
+    with TemporaryDirectory() as scratch:
+        yield (draft := Path(scratch, Path(out).name))
+        with opened(out, "written") as (store, path):
+            store.put_file(str(draft), path)
+
+
+def write_table(frame: pl.DataFrame, out: str | None) -> None:
     """With no file, write CSV to standard output, guarded like a .csv file since it often becomes one."""
     check_destination(out)
-    if out is None:
+    if not out:
         sys.stdout.write(spreadsheet_safe(frame).write_csv())
         return
-    with replacing(out) as draft:
-        match out.suffix.lower():
+    with writing(out) as draft:
+        match draft.suffix.lower():
             case ".parquet":
                 frame.write_parquet(draft)
             case ".jsonl":

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from tabulate import tabulate
 
+from ..errors import VpdmError
 from ..messages import progress
 from ..models.catalog import MODELS
+from ..pipeline.alerts import alert
 from ..pipeline.disk import translate_disk_full
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox
@@ -25,7 +27,11 @@ def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
     settings = home.settings()
     with translate_disk_full(home):
         home.create()
-        admitted = Inbox(home, settings).admit(logs)
+        try:
+            admitted = Inbox(home, settings).admit(logs)
+        except VpdmError as error:
+            alert(home, settings, "log_refused", f"No run was started. {error}")
+            raise
     for name, log in admitted.items():
         progress.info(
             "%s %s: %s answers",
@@ -81,10 +87,8 @@ def _summary(home: Home, results: Mapping[str, Stored[Any]]) -> str:
             lines.append(f"{state.capitalize()}: {', '.join(assets)}")
     if "champion" in results:
         facts = results["champion"].facts
-        lines += [
-            "",
-            f"Champion: {facts['champion_model']}, version {facts['champion_version']} (models:/vpdm@champion)",
-        ]
+        uri = f"models:/{facts['registered_model']}@champion"
+        lines += ["", f"Champion: {facts['champion_model']}, version {facts['champion_version']} ({uri})"]
         if facts["registered_now"] and facts["decision"] == "promoted":
             lines.append(f"Promoted. {facts['reason']}")
     if "report" in results and results["report"].usable:

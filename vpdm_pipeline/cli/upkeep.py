@@ -1,6 +1,7 @@
-"""`vpdm logs` and `vpdm rollback`."""
+"""`vpdm logs`, `vpdm rollback` and `vpdm promote`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
@@ -10,11 +11,14 @@ from ..pipeline.inbox import Inbox, log_digest
 from ..pipeline.ledger import Ledger
 from ..pipeline.store import Store
 
+if TYPE_CHECKING:
+    from ..registry.versions import Registry
+
 
 def manage_logs(home: Home, accept: list[str], remove: list[str]) -> None:
     inbox, ledger = Inbox(home, home.settings()), Ledger(home)
     for name in accept:
-        reading = inbox.reading(log_digest(inbox.find(name)))
+        reading = inbox.reading(path := inbox.find(name), log_digest(path))
         verdict = ledger.read().get(reading)
         if verdict is None or verdict.status == "passed":
             raise VpdmError(f"{name} is not held back, so there is nothing to accept. `vpdm logs` gives its status.")
@@ -27,12 +31,12 @@ def manage_logs(home: Home, accept: list[str], remove: list[str]) -> None:
 
 
 def _list_logs(home: Home, inbox: Inbox, ledger: Ledger) -> None:
-    verdicts, digests = ledger.read(), inbox.digests()
+    verdicts, readings = ledger.read(), inbox.readings()
     last = Store(home).latest("raw_logs")
     refused = last.facts["refused"] if last else {}
     rows: list[tuple[str, ...]] = []
     for name in inbox.files():
-        if verdict := verdicts.get(inbox.reading(digests.get(name, ""))):
+        if verdict := verdicts.get(readings.get(name, "")):
             rows.append(
                 (name, verdict.status, f"{verdict.profile['rows']:,}", " ".join(verdict.reasons or verdict.warnings))
             )
@@ -43,12 +47,30 @@ def _list_logs(home: Home, inbox: Inbox, ledger: Ledger) -> None:
 
 
 def roll_back(home: Home) -> None:
+    old, new = _registry(home).roll_back()
+    print(f"Version {new.number} ({new.model}) is the champion again, in place of version {old.number} ({old.model}).")
+    _moved(home)
+
+
+def promote(home: Home, number: int) -> None:
+    old, new = _registry(home).promote(number)
+    if old == new:
+        print(f"Version {new.number} is the champion already.")
+        return
+    in_place = f", in place of version {old.number} ({old.model})" if old else ""
+    print(f"Version {new.number} ({new.model}) is the champion{in_place}. Its tags record that this was by hand.")
+    _moved(home)
+
+
+def _registry(home: Home) -> "Registry":
     if not home.root.is_dir():
         raise VpdmError(f"There is no home at {home.root}. Name one with --home.")
 
     from ..registry.versions import Registry
 
-    old, new = Registry(home).roll_back()
-    print(f"Version {new.number} ({new.model}) is the champion again, in place of version {old.number} ({old.model}).")
+    return Registry(home)
+
+
+def _moved(home: Home) -> None:
     Store(home).mark_outdated("champion")
-    print("A running model server keeps its version until it is restarted.")
+    print("`vpdm serve` follows within seconds. `mlflow models serve` keeps its version until it is restarted.")

@@ -18,11 +18,11 @@ _NOT_NEEDED = re.compile(r"0([.,]0+)?(e\+0+)?|false|no|n|-|", re.IGNORECASE)
 _LAYOUT = "A Q-matrix has a header with `word` and the concepts' names, then a row of 0s and 1s for each word."
 
 
-def expert_q(path: Path, words: Sequence[str]) -> QMatrix:
+def expert_q(path: Path, words: Sequence[str], language: str = "") -> QMatrix:
     """The file's rows for `words`, in their order. A concept that none of them needs is left out."""
     if not path.is_file():
         raise VpdmError(f"`q_matrix` names {path}, which is not a file. Correct the path, or remove the setting.")
-    concepts, needs = _read(path, set(words))
+    concepts, needs = _read(path, set(words), language)
     if missing := [word for word in words if not needs.get(word)]:
         raise VpdmError(
             f"{path} gives no concept for {len(missing):,} of the log's words: {', '.join(map(repr, missing[:5]))}"
@@ -33,12 +33,12 @@ def expert_q(path: Path, words: Sequence[str]) -> QMatrix:
     return q_from_names("word", [concept for concept in concepts if concept in used], rows)
 
 
-def _read(path: Path, wanted: set[str]) -> tuple[list[str], dict[str, list[str]]]:
+def _read(path: Path, wanted: set[str], language: str) -> tuple[list[str], dict[str, list[str]]]:
     cells = read_cells(path)
     lines, grid = cells["line"].to_list(), cells.drop("line").fill_null("")
     top, word_column = _find_header(path, grid.rows())
     header, body = grid.row(top), grid[top + 1 :]
-    words = body.select(canonical_word(pl.nth(word_column))).to_series()
+    words = body.select(canonical_word(pl.nth(word_column), language)).to_series()
     rows = [
         (line, word, row)
         for line, word, row in zip(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..errors import VpdmError
-from ..logs.cells import DEFAULT_FORMAT
+from ..logs.cells import DEFAULT_FORMAT, format_key
 from .builders import q_from_names
 from .qmatrix import QMatrix
 
@@ -28,7 +28,7 @@ KNOWN_FORMATS: Mapping[str, Sequence[str]] = {
 def skill_q(formats: Sequence[str], skills: Mapping[str, Sequence[str]]) -> QMatrix:
     """`skills` adds to the known formats and overrides them. A format in neither is a skill of its own."""
     table = _table(skills)
-    rows = [table.get(_key(format_)) or [_skill(format_)] for format_ in formats]
+    rows = [table.get(format_key(format_)) or [_skill(format_)] for format_ in formats]
     needed = {skill for row in rows for skill in row}
     concepts = [skill for skill in SKILLS if skill in needed] + sorted(needed.difference(SKILLS))
     return q_from_names("format", concepts, rows)
@@ -36,7 +36,7 @@ def skill_q(formats: Sequence[str], skills: Mapping[str, Sequence[str]]) -> QMat
 
 def unlisted_formats(formats: Sequence[str], skills: Mapping[str, Sequence[str]]) -> list[str]:
     table = _table(skills)
-    return [format_ for format_ in formats if _key(format_) not in table]
+    return [format_ for format_ in formats if format_key(format_) not in table]
 
 
 def _table(skills: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
@@ -44,12 +44,8 @@ def _table(skills: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
         if not needs or not all(skill.strip() for skill in needs):
             raise VpdmError(f'[skills] names no skill for {format_!r}. Give at least one, such as ["{RECOGNITION}"].')
     entries = [*KNOWN_FORMATS.items(), *skills.items()]
-    return {_key(format_): [_skill(skill) for skill in needs] for format_, needs in entries}
-
-
-def _key(name: str) -> str:
-    return name.strip().casefold()
+    return {format_key(format_): [_skill(skill) for skill in needs] for format_, needs in entries}
 
 
 def _skill(name: str) -> str:
-    return _key(name) if _key(name) in SKILLS else name.strip()
+    return format_key(name) if format_key(name) in SKILLS else name.strip()

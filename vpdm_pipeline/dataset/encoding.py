@@ -18,6 +18,12 @@ def seconds() -> pl.Expr:
     return pl.col("timestamp").dt.epoch("s").fill_null(NO_TIME)
 
 
+def seconds_of(times: pl.Series) -> np.ndarray:
+    if times.null_count() == len(times):
+        return np.full(len(times), NO_TIME)
+    return times.to_frame("timestamp").select(seconds()).to_series().to_numpy()
+
+
 def extra_columns(log: pl.DataFrame) -> dict[str, np.ndarray]:
     """The log's optional columns, as `Rows.extra` has them."""
     return {column.name: _as_numbers(log[column.name]) for column in optional_among(log.columns)}

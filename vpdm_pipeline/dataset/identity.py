@@ -22,12 +22,19 @@ def name_hashes(names: Sequence[str]) -> np.ndarray:
     return np.frombuffer(b"".join(blake2b(name.encode(), digest_size=8).digest() for name in names), dtype="<u8")
 
 
-def row_identities(rows: Rows, learners: np.ndarray, words: np.ndarray, formats: np.ndarray) -> np.ndarray:
-    """Identities of sorted rows, given the hashes of their names. Like rows are told apart by counting them."""
+def row_identities(
+    rows: Rows, learners: np.ndarray, words: np.ndarray, formats: np.ndarray, by_minute: bool = False
+) -> np.ndarray:
+    """Identities of sorted rows, given the hashes of their names. Like rows are told apart by counting them.
+
+    `by_minute`, they outlast a spreadsheet that drops the seconds.
+    """
     value = mix(mix(learners[rows.learner]) ^ words[rows.word]) ^ formats[rows.format]
     if rows.time is not None:
-        value += np.where(rows.time > np.iinfo(np.int64).min, mix(rows.time.view(np.uint64)), np.uint64(0))
+        time = rows.time // 60 if by_minute else rows.time
+        value += np.where(rows.time > np.iinfo(np.int64).min, mix(time.view(np.uint64)), np.uint64(0))
     value = mix(mix(value) + rows.correct.astype(np.uint64))
-    position = np.arange(len(value))
-    first = np.maximum.accumulate(np.where(value != np.roll(value, 1), position, 0))
-    return mix(value + (position - first).astype(np.uint64))
+    order, position = np.argsort(value, kind="stable") if by_minute else slice(None), np.arange(len(value))
+    first = np.maximum.accumulate(np.where(value[order] != np.roll(value[order], 1), position, 0))
+    value[order] += (position - first).astype(np.uint64)
+    return mix(value)

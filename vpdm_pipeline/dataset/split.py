@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import VpdmError
+from ..logs.cells import format_key
 from ..models.protocol import NO_TIME, Rows
 from ..storage import read_arrays, read_json, write_arrays, write_json
 from .encoding import decode, encode, learner_blocks
@@ -49,22 +50,26 @@ class Dataset:
             return self.held_out.log(part)
         return decode(self.only(part), self.learners, self.vocabulary)
 
-    def identities(self, *parts: Part) -> np.ndarray:
+    def identities(self, *parts: Part, by_minute: bool = False) -> np.ndarray:
         """The identity of each row of these parts, in the order of `log`."""
         if parts == (Part.TEST,) and self.held_out:
-            return self.held_out.identities(*parts)
+            return self.held_out.identities(*parts, by_minute=by_minute)
         blocks = learner_blocks(self.rows.learner)
-        return np.concatenate([self._identities(block)[np.isin(self.part[block], parts)] for block in blocks])
+        return np.concatenate(
+            [self._identities(block, by_minute)[np.isin(self.part[block], parts)] for block in blocks]
+        )
 
     def count(self, part: Part) -> int:
         return len(self.held_out.rows) if part == Part.TEST and self.held_out else int((self.part == part).sum())
 
     @cached_property
-    def _hashes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return name_hashes(self.learners), name_hashes(self.vocabulary.words), name_hashes(self.vocabulary.formats)
+    def _hashes(self) -> tuple[np.ndarray, np.ndarray]:
+        return name_hashes(self.learners), name_hashes(self.vocabulary.words)
 
-    def _identities(self, block: slice) -> np.ndarray:
-        return row_identities(self.rows[block], *self._hashes)
+    def _identities(self, block: slice, by_minute: bool = False) -> np.ndarray:
+        # Which spelling of a format is the commonest may change from night to night. Release 1 knew none of that.
+        formats = name_hashes([format_key(name) if by_minute else name for name in self.vocabulary.formats])
+        return row_identities(self.rows[block], *self._hashes, formats, by_minute)
 
     def save(self, folder: Path) -> None:
         write_json(folder / "dataset.json", {"learners": self.learners, "method": self.method})
@@ -88,8 +93,8 @@ def split(
     log: pl.LazyFrame, method: Method | None = None, seed: int = 0, test_log: pl.LazyFrame | None = None
 ) -> Dataset:
     """Split a canonical log. With no `method`, by time where the timestamps allow it."""
-    whole = _unsplit(log)
-    held_out = None if test_log is None else _unsplit(test_log)
+    whole = unsplit(log)
+    held_out = None if test_log is None else unsplit(test_log)
     test_share = 0.0 if held_out else TEST_SHARE
     needed = {Part.TRAIN, Part.VALIDATION} if held_out else set(Part)
     timed = whole.rows.time is not None and (method == "time" or (whole.rows.time != NO_TIME).mean() >= 0.5)
@@ -114,7 +119,8 @@ def split(
     raise VpdmError(f"{len(whole.rows):,} answers leave the training, validation or test set empty. {remedy}")
 
 
-def _unsplit(log: pl.LazyFrame) -> Dataset:
+def unsplit(log: pl.LazyFrame) -> Dataset:
+    """All of it as test rows."""
     learners, vocabulary = distinct(log, "learner"), Vocabulary.of(log)
     rows = encode(log, learners, vocabulary)
     return Dataset(learners, vocabulary, rows, np.full(len(rows), Part.TEST, dtype=np.int8), "random")

@@ -1,62 +1,116 @@
 """Which words a learner is weakest in, and which are most worth studying."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+
 import numpy as np
 
+from ..messages import counted
 from ..models.lexical_irt.history import DAY
-from ..models.lexical_irt.knowledge import recognition
+from ..models.lexical_irt.words_met import recognition_unmet, review
+from .glossary import Glossary
 from .group import Group
 from .replies import Advice, WeakWord
 
 WEAKEST_WORDS = 10
-KNOWN = 0.9  # a word this likely to be known is recommended only when no other is left
+KNOWN = 0.9  # the chance at which a word counts as known
 COMMON_RANK = 3_000
+# The groups of a study list, in order.
+MISSED, INSECURE, NEW, UNTEACHABLE, SECURE = range(5)
 
 
-def weakest_words(group: Group) -> list[list[WeakWord]]:
-    """For each learner, the words met that they are least likely to know; first those that they have got wrong."""
-    weakest: list[list[WeakWord]] = [[] for _ in group.learners]
-    for learners, history in group.posterior.learners.history.blocks():
-        pairs, pair = np.unique(history.learner << 32 | history.word, return_inverse=True)
-        learner, word = np.divmod(pairs, 2**32)
-        answers, correct = np.bincount(pair), np.bincount(pair, history.correct).astype(int)
-        chance = recognition(group.posterior, learner + learners.start, word, group.now[learner + learners.start])
-        order = np.lexsort([chance, correct == answers, learner])
-        for i in order[np.arange(len(order)) - np.searchsorted(learner, learner) < WEAKEST_WORDS]:
-            entry = WeakWord(
-                word=group.words[word[i]],
-                chance=round(float(chance[i]), 4),
-                answers=int(answers[i]),
-                correct=int(correct[i]),
-            )
-            weakest[learners.start + learner[i]].append(entry)
+def weakest_words(group: Group, glossary: Glossary) -> list[list[WeakWord]]:
+    """For each learner, the words that they got wrong and do not yet know, the least likely first."""
+    met = group.met[group.met.correct < group.met.answers]
+    found, weakest = review(group.posterior, met, group.now), []
+    for own in _rows_of_each(met.learner, len(group.learners)):
+        own = own[found.missed[own] | (found.chance[own] < KNOWN)]
+        own = own[np.argsort(found.chance[own], kind="stable")]
+        weakest.append(
+            [
+                WeakWord(
+                    word=group.words[met.word[i]],
+                    chance=round(float(found.chance[i]), 4),
+                    answers=int(met.answers[i]),
+                    correct=int(met.correct[i]),
+                )
+                for i in own[one_a_lemma((group.words[word] for word in met.word[own]), glossary, WEAKEST_WORDS)]
+            ]
+        )
     return weakest
 
 
-def recommend(group: Group, words: np.ndarray, count: int) -> list[Advice]:
-    """A word's worth is the chance that it is unknown, times the square root of how often it is used.
+def recommend(group: Group, glossary: Glossary, candidates: np.ndarray | None, count: int) -> list[list[Advice]]:
+    """For each learner: the words last missed, the latest first; then those not yet secure; then new ones.
 
-    By Zipf's law, use falls as one over the rank. Without the root and the offset, the last doubt
-    about `the` would outweigh any word that the learner really lacks.
+    Within the later groups, a word's worth is the chance that it is unknown, times its use.
     """
-    posterior, history = group.posterior, group.posterior.learners.history
-    chance, rank = group.recognition(words), np.exp(posterior.items.words.log_rank[words])
-    worth = (1 - chance) / np.sqrt(rank + 500)
-    now, advice = int(group.now[0]), list[Advice]()
-    for i in np.lexsort([-worth, chance >= KNOWN])[:count]:
-        met = history.word == words[i]
-        days = (now - int(history.time[met].max())) // DAY if met.any() and posterior.clock.timed else 0
-        reason = _reason(chance[i], rank[i] <= COMMON_RANK, history.correct[met], days)
-        advice.append({"word": group.words[words[i]], "chance": round(float(chance[i]), 4), "reason": reason})
-    return advice
+    posterior, allowed, teachable = group.posterior, ~glossary.barred(group.words), glossary.teachable(group.words)
+    if candidates is not None:
+        allowed &= np.isin(np.arange(len(allowed)), candidates)
+    met, pool = group.met[allowed[group.met.word]], glossary.offered if candidates is None else np.flatnonzero(allowed)
+    found, lists = review(posterior, met, group.now), []
+    recency = met.last_met * (posterior.clock.timed | (met.last_met >= posterior.clock.end))
+    for learner, own in enumerate(_rows_of_each(met.learner, len(group.learners))):
+        new = np.setdiff1d(pool, met.word[own], assume_unique=True)
+        word, chance = np.r_[met.word[own], new], np.r_[found.chance[own], recognition_unmet(posterior, learner, new)]
+        missed = np.r_[found.missed[own], np.zeros(len(new), dtype=bool)]
+        is_new = np.arange(len(word)) >= len(own)
+        # The words of a course are known because they are taught, so an unmet one is never taken as known.
+        secure = (chance >= KNOWN) & ~(is_new & posterior.scale.is_course)
+        kind = np.select([missed, secure, ~is_new, teachable[word]], [MISSED, SECURE, INSECURE, NEW], UNTEACHABLE)
+        order = np.lexsort(
+            [(chance - 1) * _use(group, glossary, word, is_new), -np.r_[recency[own], new] * missed, kind]
+        )
+        advice = list[Advice]()
+        for i in order[one_a_lemma((group.words[each] for each in word[order]), glossary, count)]:
+            if is_new[i]:
+                reason = _why_new(group, word[i], chance[i])
+            else:
+                days = int(group.now[learner] - met.last_met[own[i]]) // DAY * posterior.clock.timed
+                reason = _why_met(kind[i], int(met.answers[own[i]]), int(met.correct[own[i]]), days)
+            advice.append({"word": group.words[word[i]], "chance": round(float(chance[i]), 4), "reason": reason})
+        lists.append(advice)
+    return lists
 
 
-def _reason(chance: float, is_common: bool, outcomes: np.ndarray, days: int) -> str:
-    ago = f", last met {days} day{'s' * (days > 1)} ago" if days else ""
-    if missed := int((outcomes == 0).sum()):
-        return f"missed in {missed} of {len(outcomes)} answer{'s' * (len(outcomes) > 1)}{ago}"
-    if chance >= KNOWN:
+def one_a_lemma(words: Iterable[str], glossary: Glossary, count: int) -> list[int]:
+    """The places of the first words that differ in their lemmas."""
+    seen = dict[str, int]()
+    return list(islice((i for i, word in enumerate(words) if seen.setdefault(glossary.lemma(word), i) == i), count))
+
+
+def _rows_of_each(learner: np.ndarray, n_learners: int) -> Iterator[np.ndarray]:
+    return (np.arange(first, last) for first, last in pairwise(np.searchsorted(learner, np.arange(n_learners + 1))))
+
+
+def _use(group: Group, glossary: Glossary, word: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """The root of each word's frequency, by Zipf's law; on a course, how near a new word is to the learner's place.
+
+    Without the root and the offset, the last doubt about `the` would outweigh any word that the learner really lacks.
+    """
+    if not group.posterior.scale.is_course:
+        return (np.exp(group.posterior.items.words.log_rank[word]) + 500) ** -0.5
+    # The later a word comes in a course, the fewer have met it. A learner is about as far as their rarer words.
+    learners = np.append(glossary.learners, 0)[np.minimum(word, len(glossary.learners))] + 1
+    reached = learners.max(initial=1) if is_new.all() else np.quantile(learners[~is_new], 0.25)
+    return np.where(is_new, np.minimum(learners / reached, reached / learners) ** 2, 1)
+
+
+def _why_met(kind: int, answers: int, correct: int, days: int) -> str:
+    ago, of_all = f", last met {counted(days, 'day')} ago" * bool(days), counted(answers, "answer")
+    if kind == SECURE:
         return f"probably known already; for review only{ago}"
-    if len(outcomes):
-        return f"answered correctly, but not yet secure{ago}"
-    standing = "probably unknown" if chance < 0.5 else "may be unknown"
-    return f"{'a common word, ' if is_common else ''}not met yet, and {standing} at this level"
+    if correct < answers:
+        since = "" if kind == MISSED else "; right last time, but not yet secure"
+        return f"missed in {answers - correct} of {of_all}{since}{ago}"
+    return f"right so far, but {'may be fading' if days else 'not yet secure'}{ago}"
+
+
+def _why_new(group: Group, word: int, chance: float) -> str:
+    if group.posterior.scale.is_course:
+        return "a word of the course, not met yet" if word < group.posterior.n_answered else "not met yet"
+    if chance >= KNOWN:
+        return "not met yet, but probably known already"
+    common = "a common word, " * bool(group.posterior.items.words.log_rank[word] <= np.log(COMMON_RANK))
+    return f"{common}not met yet, and {'probably' if chance < 0.5 else 'may be'} unknown at this level"

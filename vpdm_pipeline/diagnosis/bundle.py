@@ -1,26 +1,85 @@
-"""What a registered version holds: the predictor and, where that is another model, the diagnoser."""
+"""What a registered version holds: the predictor, the diagnoser where that is another model, and some settings."""
 
 import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from ..errors import VpdmError
 from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
+from ..object_stores import scheme_of
+from ..storage import read_json, write_json
 from .service import Vpdm
 
-
-def write_bundle(folder: Path, predictor: Path, diagnoser: Path | None) -> None:
-    shutil.copytree(predictor, folder / "predictor")
-    if diagnoser:
-        shutil.copytree(diagnoser, folder / "diagnoser")
+SETTINGS = "settings.json"
 
 
-def load_bundle(folder: Path, version: str | None = None) -> Vpdm:
+@dataclass(frozen=True)
+class Bundle:
+    """The fits are folders."""
+
+    predictor: Path
+    diagnoser: Path | None
+    never_ask: Sequence[str] = ()
+    language: str = ""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        shutil.copytree(self.predictor, folder / "predictor")
+        if self.diagnoser:
+            shutil.copytree(self.diagnoser, folder / "diagnoser")
+        _write_settings(folder, self)
+
+    def load(self, version: str | None = None) -> Vpdm:
+        fitted = Fitted.load(self.predictor)
+        diagnoser = fitted if fitted.name == DIAGNOSER else Fitted.load(self.diagnoser) if self.diagnoser else None
+        return Vpdm(fitted, diagnoser, version, self.never_ask, self.language, self.metrics)
+
+
+def metrics_of(facts: Mapping[str, Any]) -> dict[str, float]:
+    """Those of a training's facts that describe the model."""
+    return {name: value for name, value in facts.items() if isinstance(value, float) and name != "seconds"}
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / "predictor" / "model.json").exists()
+
+
+def load_bundle(folder: Path, version: str | None = None, never_ask: Sequence[str] | None = None) -> Vpdm:
+    settings = read_json(folder / SETTINGS) if (folder / SETTINGS).exists() else {}
+    settings |= {} if never_ask is None else {"never_ask": never_ask}
     diagnoser = folder / "diagnoser"
-    return load_fits(folder / "predictor", diagnoser if diagnoser.exists() else None, version)
+    return Bundle(folder / "predictor", diagnoser if diagnoser.exists() else None, **settings).load(version)
 
 
-def load_fits(predictor: Path, diagnoser: Path | None, version: str | None = None) -> Vpdm:
-    fitted = Fitted.load(predictor)
-    if fitted.name == DIAGNOSER:
-        return Vpdm(fitted, fitted, version)
-    return Vpdm(fitted, Fitted.load(diagnoser) if diagnoser else None, version)
+def save_bundle(vpdm: Vpdm, folder: Path) -> None:
+    """Whole or not at all. It replaces a saved model, and nothing else."""
+    if scheme_of(str(folder)):
+        raise VpdmError("A model is saved to a folder on a disk. Save it there, and copy the folder to the store.")
+    folder = folder.expanduser().resolve()
+    held = (
+        {path.name for path in folder.glob("[!.]*")} if folder.is_dir() else {folder.name} if folder.exists() else set()
+    )
+    if held - ({"predictor", "diagnoser", SETTINGS} if is_bundle(folder) else set()):
+        raise VpdmError(f"{folder} holds something other than a saved model. Name a new folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        draft = Path(scratch, "new")
+        vpdm.predictor.save(draft / "predictor")
+        if vpdm.diagnoser and vpdm.diagnoser is not vpdm.predictor:
+            vpdm.diagnoser.save(draft / "diagnoser")
+        _write_settings(draft, vpdm)
+        folder.mkdir(exist_ok=True)
+        for old in sorted(folder.glob("[!.]*"), key=lambda path: path.name != "predictor"):
+            old.rename(Path(scratch, old.name))
+        for new in sorted(draft.iterdir(), key=lambda path: path.name == "predictor"):  # by which it is recognised
+            new.rename(folder / new.name)
+
+
+def _write_settings(folder: Path, of: Bundle | Vpdm) -> None:
+    write_json(
+        folder / SETTINGS, {"never_ask": list(of.never_ask), "language": of.language, "metrics": dict(of.metrics)}
+    )

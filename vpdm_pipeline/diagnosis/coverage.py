@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from ..errors import RequestError
-from ..lexicon.language import Language, fold, language_of
+from ..lexicon.language import Language, casefold, language_of
 from ..lexicon.ranks import Ranks
 from ..lexicon.word_lists import FORMS
 from .replies import TextCoverage
+from .requests import check_word_length, read_text
 
 # The shares of running words that reading needs, with help and without (Laufer and Ravenhorst-Kalovski 2010).
 WITH_HELP, WITHOUT_HELP = 0.95, 0.98
@@ -25,7 +26,6 @@ _TOKEN = r"[\p{L}\p{M}\p{N}]+(?:['’][\p{L}\p{M}]+)*"
 _ADDRESS = re.compile(r"https?://\S+|www\.\S+|(?<!\S)[^\s@]+@\S+\.\w+")
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[.,:](?=\d)")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
-_CAPITALISED_NOUNS = ("de", "lb")
 
 
 @dataclass(frozen=True)
@@ -36,25 +36,33 @@ class Text:
     names_and_numbers: int
 
     @classmethod
-    def read(cls, text: Any, ranks: Ranks) -> Self:
-        if not isinstance(text, str):
-            raise RequestError(f"`text` must be text, not {type(text).__name__}.")
-        language = language_of(ranks.language)
+    def read(cls, text: Any, ranks: Ranks, logged: Mapping[str, str]) -> Self:
+        """`logged` has the logs' spelling of each of their words, by wordfreq's."""
+        text, language = read_text(text), language_of(ranks.language)
         text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).replace("\xad", "")
         text = _INSIDE_NUMBER.sub("", _ADDRESS.sub("0", text))  # an address counts as a number does
         sentences = pl.Series(re.findall(_SENTENCE, text), dtype=pl.String).str.extract_all(_TOKEN).to_list()
         if not any(sentences):
             raise RequestError("`text` has no words.")
+        spaced = (token for sentence in sentences for token in sentence if not _UNSPACED.search(token))
+        check_word_length("text", max(map(len, spaced), default=0))
         names, forms, free = _names(sentences, ranks, language), Counter[str](), 0
+        typed: dict[str, str] = {}
         for token, count in Counter(token for sentence in sentences for token in sentence).items():
             if token in names or any(map(str.isdigit, token)):
                 free += count
-            else:
-                for form in _words(fold(token), language):
-                    forms[language.lemmas(form)[-1] if ranks.unit == FORMS else form] += count
-        lemmas = Counter[str]()
-        for headword, count in zip(ranks.lookup(list(forms))["headword"], forms.values(), strict=True):
-            lemmas[headword.lower()] += count
+                continue
+            for form, as_typed in _words(token, language):
+                forms[form] += count
+                typed.setdefault(form, as_typed)
+        looked_up = [language.lemmas(form)[-1] for form in forms] if ranks.unit == FORMS else list(forms)
+        lemmas, shown = Counter[str](), dict[str, str]()
+        for form, headword in zip(forms, ranks.lookup(looked_up)["headword"], strict=True):
+            lemma = language.fold(headword)
+            # The lists may have another script than the text, or only the stem of a word.
+            is_as_listed = casefold(typed[form]) == form and (language.dictionary or lemma == form)
+            own = typed.get(lemma) or (headword.lower() if is_as_listed else typed[form])
+            lemmas[shown.setdefault(lemma, logged.get(lemma, own))] += forms[form]
         return cls(lemmas, free)
 
 
@@ -85,7 +93,7 @@ def _names(sentences: list[list[str]], ranks: Ranks, language: Language) -> set[
     """Capitalised tokens that are not words of the language, or whose capital nothing else explains."""
     tokens = list({token for sentence in sentences for token in sentence})
     found = {token: (rank, listed) for token, _, rank, listed in ranks.lookup(tokens).iter_rows()}
-    nouns_have_capitals = language.code in _CAPITALISED_NOUNS
+    nouns_have_capitals = language.capitalises_nouns
     unexplained = set()
     for sentence in sentences:
         is_title = all(not token.islower() or found[token][0] <= FUNCTION_WORDS for token in sentence)
@@ -93,20 +101,21 @@ def _names(sentences: list[list[str]], ranks: Ranks, language: Language) -> set[
             unexplained |= {token for token in sentence[1:] if found[token][0] > FUNCTION_WORDS and not token.isupper()}
 
     def is_word(token: str) -> bool:
-        entry = language.entry(fold(token))
+        entry = language.entry(language.fold(token))
         return found[token][1] or (entry is not None and (entry.islower() or nouns_have_capitals))
 
     capitalised = (token for token in tokens if token[0].isupper() and token.lower() not in found)
     return {token for token in capitalised if token in unexplained or not is_word(token)}
 
 
-def _words(form: str, language: Language) -> Iterator[str]:
-    """The words of a token: those of a contraction, or the longest that fit in a script without spaces."""
+def _words(token: str, language: Language) -> Iterator[tuple[str, str]]:
+    """Folded and as typed: the words of a contraction, or the longest that fit in a script without spaces."""
+    form, typed = language.fold(token), language.lower(token)
     if not _UNSPACED.search(form):
-        yield from language.parts(form)
+        yield from ((part, typed if part == form else part) for part in language.parts(form))
         return
-    start = 0
+    start, typed = 0, typed if len(typed) == len(form) else form
     while start < len(form):
         size = next((size for size in range(8, 1, -1) if form[start : start + size] in language.frequencies), 1)
-        yield form[start : start + size]
+        yield form[start : start + size], typed[start : start + size]
         start += size

@@ -3,30 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 
-from ..dataset.encoding import extra_columns, seconds
+from ..dataset.encoding import extra_columns, seconds_of
 from ..errors import RequestError
 from ..fitting.diagnoser import in_known_formats, posterior_of, size_unit
 from ..fitting.fitted import Fitted
 from ..logs.cells import DEFAULT_FORMAT
-from ..models.lexical_irt.knowledge import Knowledge, knowledge, recognition
+from ..models.lexical_irt.knowledge import Knowledge, knowledge
 from ..models.lexical_irt.posterior import Posterior
+from ..models.lexical_irt.words_met import WordsMet
 from ..models.protocol import Rows
 from .replies import VocabularySize
+from .support import caveat
 
 NAMELESS = ""  # the id of a learner who was not named; no log has it
 
 
 def attributed(answers: pl.DataFrame, learners: Sequence[str]) -> pl.DataFrame:
     """The answers of these learners. One that names nobody belongs to the only learner."""
-    if answers["learner"].has_nulls() and len(learners) > 1:
-        raise RequestError("`answers.learner` is missing. With several learners, each answer must say whose it is.")
-    named = answers.with_columns(answers["learner"].fill_null(learners[0] if learners else NAMELESS))
-    return named.filter(named["learner"].is_in(list(learners)))
+    if answers["learner"].has_nulls():
+        if len(learners) > 1:
+            raise RequestError("`answers.learner` is missing. With several learners, each answer must say whose it is.")
+        named = [name or (learners[0] if learners else NAMELESS) for name in answers["learner"].to_list()]
+        answers = pl.DataFrame(answers.to_dict() | {"learner": pl.Series(named)})
+    is_theirs = set(learners).issuperset(answers["learner"].to_list())
+    return answers if is_theirs else answers.filter(answers["learner"].is_in(list(learners)))
 
 
 @dataclass(frozen=True)
@@ -60,12 +65,14 @@ class Group:
         format_, new_formats = diagnoser.ids(answers["format"])
         place = {name: i for i, name in enumerate(learners)}
         learner = np.array([place[name] for name in answers["learner"].to_list()], dtype=np.int32)
-        time, correct = answers.select(seconds()).to_series().to_numpy(), answers["correct"].to_numpy()
+        time, correct = seconds_of(answers["timestamp"]), answers["correct"].to_numpy()
         rows, ticks = Rows(learner, word[: len(answers)], format_, correct, time, extra=extra_columns(answers)), None
+        if len(rows):
+            rows = rows[posterior.lacks(rows)]
         if at is not None:  # an answer without a time comes before any time
             tick = int(posterior.clock.ticks(np.array(at), np.zeros(())))
             posterior = posterior.until(tick)
-            rows = posterior.dated(rows[time <= at], by=tick)
+            rows = posterior.dated(rows[cast(np.ndarray, rows.time) <= at], by=tick)
         if len(rows):
             posterior = posterior.after(in_known_formats(diagnoser, rows))
         if at is not None:
@@ -90,17 +97,14 @@ class Group:
     def knowledge(self) -> Knowledge:
         return knowledge(self.posterior, self.at)
 
-    def sizes(self) -> list[VocabularySize]:
-        size, unit = self.knowledge.size, size_unit(self.diagnoser)
-        columns = [np.rint(values).astype(int).tolist() for values in (size.estimate, size.low, size.high)]
-        ceiling = self.posterior.scale.ceiling
-        return [
-            {"estimate": estimate, "low": low, "high": high, "unit": unit, "ceiling": ceiling, "supported": supported}
-            for estimate, low, high, supported in zip(*columns, size.supported.tolist(), strict=True)
-        ]
+    @cached_property
+    def met(self) -> WordsMet:
+        return WordsMet.of(self.posterior)
 
-    def recognition(self, words: np.ndarray) -> np.ndarray:
-        """The first learner's chance of recognising each word."""
-        return recognition(
-            self.posterior, np.zeros(len(words), dtype=np.int64), words, np.full(len(words), self.now[0])
-        )
+    def sizes(self) -> list[VocabularySize]:
+        size, unit, ceiling = self.knowledge.size, size_unit(self.diagnoser), self.posterior.scale.ceiling
+        columns = [np.rint(values).astype(int).tolist() for values in (size.estimate, size.low, size.high)]
+        return [
+            {"estimate": estimate, "low": low, "high": high, "unit": unit, "ceiling": ceiling, **caveat(support)}
+            for estimate, low, high, support in zip(*columns, self.knowledge.support.tolist(), strict=True)
+        ]

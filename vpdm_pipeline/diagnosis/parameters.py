@@ -6,18 +6,25 @@ import numpy as np
 import polars as pl
 
 from ..fitting.fitted import Fitted
+from ..models.lexical_irt.model import LexicalIrt
 from ..models.protocol import Rows
 
 
 def proficiency_table(fitted: Fitted) -> pl.DataFrame:
     found = fitted.model.proficiencies()
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "learner": pl.Series(fitted.learners, dtype=pl.String).gather(found.learner),
             "concept": pl.Series(found.concepts, dtype=pl.String).gather(found.concept),
             "proficiency": found.value.astype(np.float64),
         }
     )
+    if not isinstance(fitted.model, LexicalIrt):
+        return table
+    posterior = fitted.model.posterior
+    history = posterior.learners.history
+    answers = np.column_stack([history.totals(needs[history.format]) for needs in posterior.skills.needs.T])
+    return table.with_columns(answers=answers.ravel())
 
 
 def item_table(fitted: Fitted) -> pl.DataFrame:

@@ -1,21 +1,29 @@
 """What the requests give. At run time these are plain dicts; docs/diagnosis.md explains each field."""
 
-from typing import NotRequired, TypedDict
+from typing import NotRequired
+
+from typing_extensions import TypedDict  # which pydantic needs before Python 3.12
 
 
 class Source(TypedDict):
     model: str
     version: str | None
+    trained_through: str | None
     warning: NotRequired[str]
 
 
-class VocabularySize(TypedDict):
+class Caveat(TypedDict):
+    supported: bool
+    reason: str | None
+    bound: str | None
+
+
+class VocabularySize(Caveat):
     estimate: int
     low: int
     high: int
     unit: str
     ceiling: int
-    supported: bool
 
 
 class WordChance(TypedDict):
@@ -33,11 +41,30 @@ class WordsMet(TypedDict):
     known: int
 
 
-class Diagnosis(Source):
+class SkillEvidence(TypedDict):
+    correct: int
+    typical_correct: int
+    low: float
+    high: float
+    standing: float
+    standing_low: float
+    standing_high: float
+    verdict: str
+
+
+class Skills(TypedDict):
+    skills: dict[str, float]
+    skill_answers: dict[str, int]
+    skill_evidence: dict[str, SkillEvidence]
+    weakest_skill: str | None
+    strongest_skill: str | None
+
+
+class Diagnosis(Skills, Source):
     learner: str | None
+    as_of: str | None
     vocabulary_size: VocabularySize
     words_met: WordsMet
-    skills: dict[str, float]
     weakest_words: list[WeakWord]
     known: bool
     answers: int
@@ -56,6 +83,8 @@ class Review(WordChance, Source):
     due: str | None
     due_supported: bool
     last_met: str | None
+    missed: bool
+    as_of: str | None
 
 
 class UnknownWord(WordChance):
@@ -73,7 +102,7 @@ class TextCoverage(TypedDict):
     learn_for_98: list[str]
 
 
-class Coverage(TextCoverage, Source):
+class Coverage(TextCoverage, Caveat, Source):
     pass
 
 

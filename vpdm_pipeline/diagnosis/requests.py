@@ -1,37 +1,52 @@
 """The fields of a request, checked and made canonical. Every refusal names its field."""
 
-import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence, Sized
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
+from uuid import UUID
 
 import numpy as np
 import polars as pl
 
 from ..errors import RequestError, VpdmError
-from ..logs.cells import DEFAULT_FORMAT, are_absent, canonical_word
+from ..logs.cells import DEFAULT_FORMAT, are_absent, canonical_word, parse_words
 from ..logs.schema import COLUMNS, FORMAT, LEARNER, OPTIONAL, SCHEMA, TIMESTAMP, WORD, Column
 
 # A polars or pandas frame, or a list of objects.
 Table = Any
 
-_UNIX_TIME = re.compile(r"(?!(19|20)\d{6}$)-?\d+(\.\d*)?(e\+?\d+)?")  # 20240531 is a date
-_SMALL_NUMBER = r"^\s*\d{1,7}(\.\d*)?\s*$"
+# Each is far above real use, and is there to refuse a runaway request quickly.
+MAX_ANSWERS, MAX_CANDIDATES, MAX_COUNT = 1_000_000, 200_000, 1_000_000
+MAX_TEXT, MAX_WORD = 5_000_000, 1_000  # characters
+MAX_FORMATS = 1_000
+YEARS = 1900, 2200
+
+_FIRST_UNIX_TIME = 1e8  # that a file may hold
 _TIME_REMEDY = "It must be an ISO time, such as 2024-05-31T09:30:00Z, or a Unix time."
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NO_ANSWERS = pl.DataFrame(schema=SCHEMA)
+_FEW = 1_000  # cells, for which Polars' own overhead is most of the cost
 
 
-def read_queries(queries: Table, learner_required: bool) -> pl.DataFrame:
+def read_queries(queries: Table, learner_required: bool, language: str = "") -> pl.DataFrame:
     """`learner`, `word`, `format`, and those other fields of a query that were given."""
-    return _read("queries", queries, required=("learner", "word") if learner_required else ("word",))
+    return _read("queries", queries, required=("learner", "word") if learner_required else ("word",), language=language)
 
 
-def read_answers(answers: Table | None) -> pl.DataFrame:
+def read_answers(answers: Table | None, language: str = "") -> pl.DataFrame:
     """A canonical log, in which `learner` may be null."""
     if answers is None:
-        return pl.DataFrame(schema=SCHEMA)
-    log = _read("answers", answers, required=("word", "correct"))
-    return log if "timestamp" in log else log.with_columns(timestamp=pl.lit(None, SCHEMA["timestamp"]))
+        return _NO_ANSWERS
+    _require_within("answers", _length(answers), MAX_ANSWERS, "rows")
+    log = _read("answers", answers, required=("word", "correct"), language=language)
+    return log if "timestamp" in log else log.hstack([constant(None, len(log), TIMESTAMP.dtype).alias("timestamp")])
+
+
+def constant(value: str | None, length: int, dtype: pl.DataType) -> pl.Series:
+    """`pl.repeat` plans a query, which costs a small request more than its model does."""
+    return pl.Series([value], dtype=dtype).new_from_index(0, length)
 
 
 def is_replay(given: Table, queries: pl.DataFrame, answers: pl.DataFrame) -> bool:
@@ -70,14 +85,19 @@ def read_retention(retention: Any) -> float:
     raise RequestError(f"`retention` is {_shown(retention)}. It must lie between 0 and 1, such as 0.9.")
 
 
-def read_candidates(candidates: Any) -> pl.DataFrame:
+def read_candidates(candidates: Any, language: str = "") -> pl.DataFrame:
     """Words, or items with `word` and `format`."""
     if isinstance(candidates, str | Mapping):
         raise RequestError("`candidates` must be a list of words, or of objects with `word` and `format`.")
+    _require_within("candidates", _length(candidates), MAX_CANDIDATES, "entries")
     if not hasattr(candidates, "columns"):
         listed = _list("candidates", candidates)
         candidates = [each if isinstance(each, Mapping) else {"word": each} for each in listed]
-    items = _read("candidates", candidates, required=("word",)).select("word", "format").unique(maintain_order=True)
+    items = (
+        _read("candidates", candidates, required=("word",), language=language)
+        .select("word", "format")
+        .unique(maintain_order=True)
+    )
     if items.is_empty():
         raise RequestError("`candidates` is empty. Give at least one word, or leave it out for the words of the logs.")
     return items
@@ -89,17 +109,37 @@ def read_learners(learner: Any) -> list[str]:
     ids = _parse("learner", LEARNER, _series("learner", _list("learner", learner) if several else [learner]))
     if ids.has_nulls():
         raise RequestError("`learner` has an empty id.")
-    return ids.unique(maintain_order=True).to_list()
+    return list(dict.fromkeys(ids.to_list()))
 
 
 def read_count(count: Any) -> int:
     text = _as_text("count", count) or ""
-    if not (text.isascii() and text.isdigit() and 0 < len(text.lstrip("0")) < 10):
-        raise RequestError(f"`count` is {_shown(count)}. It must be a whole number, 1 or more.")
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 0 < int(text) <= MAX_COUNT):
+        raise RequestError(f"`count` is {_shown(count)}. It must be a whole number from 1 to {MAX_COUNT:,}.")
     return int(text)
 
 
-def _read(name: str, table: Table, required: Sequence[str]) -> pl.DataFrame:
+def read_text(text: Any) -> str:
+    if not isinstance(text, str):
+        raise RequestError(f"`text` must be text, not {type(text).__name__}.")
+    _require_within("text", len(text), MAX_TEXT, "characters")
+    return text
+
+
+def check_word_length(label: str, longest: int) -> None:
+    _require_within(label, longest, MAX_WORD, "characters in one word")
+
+
+def _require_within(label: str, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise RequestError(f"`{label}` has {count:,} {unit}, and the limit is {limit:,}.")
+
+
+def _length(table: Any) -> int:
+    return len(table) if isinstance(table, Sized) else 0
+
+
+def _read(name: str, table: Table, required: Sequence[str], language: str) -> pl.DataFrame:
     wanted = [column for column in COLUMNS if column.in_queries or "correct" in required]
     given, height = _columns(name, table, [column.name for column in wanted])
     parsed = {}
@@ -108,32 +148,58 @@ def _read(name: str, table: Table, required: Sequence[str]) -> pl.DataFrame:
         if field not in given and field in required and height:
             raise RequestError(f"`{label}` is missing. Each row of `{name}` needs {' and '.join(required)}.")
         if field in given:
-            parsed[field] = _parse(label, column, given[field])
+            parsed[field] = _parse(label, column, given[field], language)
             if field in required and parsed[field].has_nulls():
                 raise RequestError(f"`{label}` is empty in row {parsed[field].is_null().arg_true()[0] + 1}.")
         elif column not in (TIMESTAMP, *OPTIONAL):
-            parsed[field] = pl.repeat(
-                DEFAULT_FORMAT if column is FORMAT else None, height, dtype=column.dtype, eager=True
-            )
+            parsed[field] = constant(DEFAULT_FORMAT if column is FORMAT else None, height, column.dtype)
     return pl.DataFrame(parsed)
 
 
-def _parse(label: str, column: Column, cells: pl.Series) -> pl.Series:
+def _parse(label: str, column: Column, cells: pl.Series, language: str = "") -> pl.Series:
     """As in a file. A program's values have been through no spreadsheet, so some that a file may not hold are taken."""
     if column is TIMESTAMP:
         return _times(label, cells)
     cells = cells if cells.dtype == pl.Duration and column in OPTIONAL else _as_texts(label, cells)
-    values = column.parse(cells).cast(column.dtype)
+    if column in (LEARNER, WORD) and len(cells) < _FEW and all(_is_plain(column, text) for text in cells.to_list()):
+        return cells
+    if column is WORD:
+        check_word_length(label, cast(int, cells.str.len_chars().max() or 0))
+    if column is FORMAT and len(cells) > MAX_FORMATS:
+        _require_within(label, cells.n_unique(), MAX_FORMATS, "different values")
+    values = parse_words(cells, language) if column is WORD else _parse_cells(column, cells)
     if values.null_count() <= cells.null_count():
         return values
     text = _text(label, cells)
     if column is LEARNER:
         return values.fill_null(text.str.normalize("NFC"))
     if column is WORD:
-        return values.fill_null(pl.select(canonical_word(pl.lit(text))).to_series().replace("", None))
+        return values.fill_null(pl.select(canonical_word(pl.lit(text), language)).to_series().replace("", None))
     if len(rows := (values.is_null() & ~are_absent(text)).arg_true()):
         raise RequestError(f"`{label}` in row {rows[0] + 1}: {_shown(cells[rows[0]])} {column.fault}.")
     return values
+
+
+def _is_plain(column: Column, text: str | None) -> bool:
+    """Whether an id or a word is canonical at a glance."""
+    if not text or len(text) > MAX_WORD or not unicodedata.is_normalized("NFKC", text):
+        return False
+    return text.replace("-", "").replace("_", "").isalnum() and (column is LEARNER or text == text.lower())
+
+
+def _parse_cells(column: Column, cells: pl.Series) -> pl.Series:
+    """Small requests bring the same few formats and outcomes, and a parser's own overhead is most of their cost."""
+    if column.name in ("format", "correct") and len(cells) < _FEW:
+        texts = cells.to_list()
+        if len(set(texts)) < 10 and all(len(text or "") < 100 for text in texts):
+            return pl.Series(cells.name, [_parse_one(column.name, text) for text in texts], column.dtype)
+    return column.parse(cells).cast(column.dtype)
+
+
+@lru_cache(maxsize=256)
+def _parse_one(name: str, text: str | None) -> Any:
+    column = next(column for column in COLUMNS if column.name == name)
+    return column.parse(pl.Series([text], dtype=pl.String)).item()
 
 
 def _columns(name: str, table: Table, fields: Sequence[str]) -> tuple[dict[str, pl.Series], int]:
@@ -152,7 +218,7 @@ def _from_pandas(label: str, column: Any) -> pl.Series:
         raise RequestError(f"`{label}` is given twice.")
     if column.dtype == object:
         return _series(label, column.where(column.notna(), None).tolist())
-    return pl.Series(pl.from_pandas(column))
+    return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if getattr(column.dtype, "tz", None) else column))
 
 
 def _list(label: str, values: Any) -> list[Any]:
@@ -181,7 +247,7 @@ def _as_text(label: str, value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | int | float | UUID):
         return str(value)
     raise RequestError(f"`{label}` is {_shown(value)}. It must be text or a number.")
 
@@ -197,33 +263,39 @@ def _as_texts(label: str, cells: pl.Series) -> pl.Series:
 
 
 def _times(label: str, cells: pl.Series) -> pl.Series:
-    """A time without a zone is in UTC. A small number is a count of seconds, and never a day of Excel's."""
-    if isinstance(cells.dtype, pl.Datetime | pl.Date):
-        return cells.dt.epoch("us").cast(TIMESTAMP.dtype)
-    text = _as_texts(label, cells)
-    small = text.str.contains(_SMALL_NUMBER)
-    try:
-        times = TIMESTAMP.parse(text.set(small.fill_null(False), None) if small.any() else text)
-    except VpdmError:
-        raise RequestError(f"`{label}` has a date whose day and month cannot be told apart. {_TIME_REMEDY}") from None
-    if times.null_count() > text.null_count():
-        text = _text(label, text)
-        rest = text.filter(times.is_null()).drop_nulls().unique(maintain_order=True)
-        others = {each: _microseconds(label, each) for each in rest}
-        times = times.fill_null(pl.Series([others.get(each) for each in text], dtype=pl.Int64).cast(TIMESTAMP.dtype))
+    times = _any_times(label, cells)
+    first, last = (_since_epoch(datetime(year, 1, 1)) for year in YEARS)
+    if len(rows := (~times.to_physical().is_between(first, last)).arg_true()):
+        raise RequestError(f"`{label}` in row {rows[0] + 1} is not within the years {YEARS[0]} to {YEARS[1]}.")
     return times
 
 
-def _microseconds(label: str, text: str) -> int:
+def _any_times(label: str, cells: pl.Series) -> pl.Series:
+    """As in a file, with UTC where no zone is named. Programs also count seconds from 0, which no file may."""
+    if isinstance(cells.dtype, pl.Datetime | pl.Date):
+        return cells.dt.epoch("us").cast(TIMESTAMP.dtype)
+    text = _as_texts(label, cells)
     try:
-        if not _UNIX_TIME.fullmatch(text):
-            time = datetime.fromisoformat(text)
-        else:
-            number = float(text)
-            # Seconds this large would lie beyond the year 5000, so they are milliseconds, or smaller still.
-            unit = next((unit for unit in (1, 1e3, 1e6) if abs(number) < 1e11 * unit), 1e9)
-            time = _EPOCH + timedelta(seconds=number / unit)
-        return _since_epoch(time)
+        times = TIMESTAMP.parse(text)
+    except VpdmError:
+        raise RequestError(f"`{label}` has a date whose day and month cannot be told apart. {_TIME_REMEDY}") from None
+    if times.null_count() == text.null_count() or not (unread := times.is_null() & ~are_absent(text)).any():
+        return times
+    seconds = text.str.strip_chars().cast(pl.Float64, strict=False)
+    if (counted := (seconds < _FIRST_UNIX_TIME) & (seconds > -100 * _FIRST_UNIX_TIME)).filter(unread).any():
+        times = pl.select(
+            pl.when(counted).then((seconds * 1e6).cast(pl.Int64, strict=False).cast(TIMESTAMP.dtype)).otherwise(times)
+        )[:, 0]
+    others = {
+        each: _iso_time(label, each) for each in text.filter(unread & times.is_null()).unique(maintain_order=True)
+    }
+    return times.fill_null(pl.Series([others.get(each) for each in text], dtype=pl.Int64).cast(TIMESTAMP.dtype))
+
+
+def _iso_time(label: str, text: str) -> int:
+    """One that a file may not hold, such as a time before 1970."""
+    try:
+        return _since_epoch(datetime.fromisoformat(text.strip()))
     except (ValueError, OverflowError):
         raise RequestError(f"`{label}` is {_shown(text)}. {_TIME_REMEDY}") from None
 

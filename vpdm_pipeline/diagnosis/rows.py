@@ -21,13 +21,14 @@ TASK_FIELDS = {
     "coverage": ("learner", "answers", "text", "at"),
     "next": ("learner", "answers", "candidates"),
     "review": ("learner", "answers", "at", "retention", "count"),
-    "progress": ("learner", "answers"),
+    "progress": ("learner", "answers", "at"),
 }
 
 
 def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
     if len(table) == 1 and "word" in table and isinstance(table["word"].iloc[0], list | np.ndarray):
         table = _from_columns(table.iloc[0].to_dict())
+    _require_exact_ids(table)
     if task == "predict":
         return _predict(vpdm, table)
     if task not in TASK_FIELDS:
@@ -44,9 +45,19 @@ def answer_rows(vpdm: "Vpdm", task: str, table: pd.DataFrame) -> pd.DataFrame:
         replies += [
             {"learner": request.get("learner"), **row} for row in (reply if isinstance(reply, list) else [reply])
         ]
-    # As objects, so that a field which one row lacks stays null rather than becoming NaN, which JSON has not.
-    frame = pd.DataFrame(replies, dtype=object)
-    return frame.where(frame.notna(), None)
+    return _with_nulls(pd.DataFrame(replies, dtype=object))
+
+
+def _with_nulls(frame: pd.DataFrame) -> pd.DataFrame:
+    """As objects, so that a missing value is null rather than NaN, which JSON has not."""
+    return frame.astype(object).where(frame.notna(), None)
+
+
+def _require_exact_ids(table: pd.DataFrame) -> None:
+    """pandas has turned a column of whole numbers with a gap into floats before the model sees it."""
+    for field in ("learner", "question"):
+        if field in table and table[field].dtype.kind == "f" and (table[field].abs() >= 2**53).any():
+            raise RequestError(f"`{field}` has a number too long to have stayed exact. Send ids as text, in quotes.")
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
@@ -71,7 +82,8 @@ def _predict(vpdm: "Vpdm", table: pd.DataFrame) -> pd.DataFrame:
                 raise RequestError("`answers` differs between rows of one `learner`. Give each person an id.")
         answers = [{"learner": row.get("learner"), **answer} for row in given.values() for answer in row["answers"]]
     reply = vpdm.predict(queries, answers or None).to_pandas()
-    return reply.astype({"probability": float}).set_index(table.index)
+    gaps = reply.columns[reply.isna().any()]
+    return reply.assign(**_with_nulls(reply[gaps])).set_index(table.index)
 
 
 def _requests(table: pd.DataFrame) -> list[dict[str, Any]]:

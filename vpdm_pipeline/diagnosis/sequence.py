@@ -32,5 +32,6 @@ def probability_after(diagnoser: Fitted, queries: pl.DataFrame, answers: pl.Data
 
     model = copy(diagnoser.model)
     assert isinstance(model, LexicalIrt)
-    model.posterior = posterior.replaying(given)
+    is_new = posterior.lacks(rows[: len(answers)])
+    model.posterior = posterior.replaying(given[is_new]) if is_new.any() else posterior
     return replace(diagnoser, model=model).probability(replace(asked, time=time))

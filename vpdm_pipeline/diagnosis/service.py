@@ -1,5 +1,9 @@
 """The questions that an app asks of a trained model."""
 
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -12,12 +16,16 @@ from ..models.catalog import DIAGNOSER
 from ..models.vocab_size import VocabSize
 from . import advice, requests
 from .coverage import Text, coverage
+from .glossary import Glossary
 from .group import NAMELESS, Group, attributed
-from .over_time import progress_table, review_table, with_text_times
+from .over_time import progress_table, review_table, size_times, with_text_times
 from .placement import next_question
 from .replies import Coverage, Diagnosis, NextQuestion, Recommendation, Review, Source
 from .requests import Table
 from .sequence import probability_after
+from .shown import chances_shown, support_of
+from .skills import skills_of
+from .support import caveat
 from .tables import band_table, size_table, word_table
 
 
@@ -26,19 +34,43 @@ class Vpdm:
 
     `queries` and `answers` are Polars or pandas frames, or lists of dicts. `answers` are ones that
     the model has not seen: each has `word` and `correct`, and may have `learner`, `format`,
-    `timestamp`, `question` and `response_time`. They count for that request only. `at` is the time that a
-    request is about; later answers are left out. A malformed request raises `RequestError`.
+    `timestamp`, `question` and `response_time`. They count for that request only, and one with a time
+    that the model holds already counts once. `at` is the time that a request is about; later answers are left
+    out. A malformed request raises `RequestError`.
     """
 
-    def __init__(self, predictor: Fitted, diagnoser: Fitted | None, version: str | None = None) -> None:
-        self.predictor, self.diagnoser, self.version = predictor, diagnoser, version
+    def __init__(
+        self,
+        predictor: Fitted,
+        diagnoser: Fitted | None,
+        version: str | None = None,
+        never_ask: Sequence[str] = (),
+        language: str = "",
+        metrics: Mapping[str, float] | None = None,
+    ) -> None:
+        self.predictor, self.diagnoser, self.version, self.never_ask = predictor, diagnoser, version, never_ask
+        # By whose rules the logs' words were put in lower case. Release 1 had one rule for all.
+        self.language = language
+        self.metrics = dict(metrics or {})  # of the predictor's evaluation fit, on the test rows
+
+    @cached_property
+    def trained_through(self) -> str | None:
+        """The time of the last answer that the model holds, cut to the second. None where the logs had no times."""
+        last = posterior_of(self.diagnoser).last_time() if self.diagnoser else self.predictor.last_time
+        return None if last is None else f"{np.datetime64(last, 's')}Z"
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """For `vpdm_pipeline.load(folder)`, and for the `--home` of the commands that ask a model."""
+        from .bundle import save_bundle
+
+        save_bundle(self, Path(folder))
 
     def predict(self, queries: Table, answers: Table | None = None) -> pl.DataFrame:
         """The queries, in order, with the chance of a right answer. Each uses the `answers` from before its time."""
-        log = requests.read_answers(answers)
-        table = requests.read_queries(queries, learner_required=answers is None)
+        log = self._answers(answers)
+        table = requests.read_queries(queries, learner_required=answers is None, language=self.language)
         fitted = self._diagnoser("predict with `answers`") if len(log) else self.predictor
-        named = table.with_columns(pl.col("learner").fill_null(NAMELESS))
+        named = table.with_columns(pl.col("learner").fill_null(NAMELESS)) if table["learner"].has_nulls() else table
         rows = fitted.encode(named)
         if table.is_empty():
             chance = np.zeros(0, dtype=np.float32)
@@ -47,32 +79,33 @@ class Vpdm:
             chance = probability_after(fitted, named, given, requests.is_replay(queries, table, log))
         else:
             chance = fitted.probability(rows)
-        return table.with_columns(
-            probability=pl.Series(chance, dtype=pl.Float64),
-            learner_seen=rows.learner < len(fitted.learners),
-            word_seen=rows.word < len(fitted.vocabulary.words),
-            model=pl.lit(fitted.name),
-        )
+        found = [
+            pl.Series("probability", chance.astype(np.float64)),
+            pl.Series("learner_seen", rows.learner < len(fitted.learners)),
+            pl.Series("word_seen", rows.word < len(fitted.vocabulary.words)),
+        ]
+        return self._signed(table.hstack(found), fitted)
 
     def diagnose(self, learner: Any = None, answers: Table | None = None, at: Any = None) -> list[Diagnosis]:
         """Each learner's vocabulary size, skills and weakest words.
 
         `learner` is one id or several. Without it: everyone in `answers`, or with no `answers`, everyone known.
         """
-        diagnoser, log = self._diagnoser("diagnose"), requests.read_answers(answers)
+        diagnoser, log = self._diagnoser("diagnose"), self._answers(answers)
         everyone = learner is None and answers is None
         group = Group.of(
             diagnoser, diagnoser.learners if everyone else _learners(learner, log), log, at=requests.read_time(at)
         )
-        posterior, sizes, weakest = group.posterior, group.sizes(), advice.weakest_words(group)
-        skills, counts = posterior.proficiencies().round(6).tolist(), np.diff(posterior.learners.history.start).tolist()
+        sizes, skills, weakest = group.sizes(), skills_of(group), advice.weakest_words(group, self._glossary)
+        times, counts = size_times(group), np.diff(group.posterior.learners.history.start).tolist()
         met, known = group.knowledge.words_met, group.knowledge.words_known
         return [
             {
                 "learner": name or None,
+                "as_of": times[i],
                 "vocabulary_size": sizes[i],
                 "words_met": {"count": int(met[i]), "known": round(float(known[i]))},
-                "skills": dict(zip(posterior.skills.names, skills[i], strict=True)),
+                **skills[i],
                 "weakest_words": weakest[i],
                 "known": bool(group.known[i]),
                 "answers": counts[i],
@@ -87,25 +120,31 @@ class Vpdm:
     ) -> list[Recommendation]:
         """The words most worth studying now, among `candidates` or else the words of the logs and of `answers`."""
         count = requests.read_count(count)
-        words = [] if candidates is None else requests.read_candidates(candidates)["word"].unique().sort().to_list()
-        group = self._one_learner("recommend", learner, requests.read_answers(answers), words, at)
-        among = np.arange(len(group.words)) if candidates is None else group.asked
-        return [{**word, **self._source(group)} for word in advice.recommend(group, among, count)]
+        words = (
+            []
+            if candidates is None
+            else requests.read_candidates(candidates, self.language)["word"].unique().sort().to_list()
+        )
+        group = self._one_learner("recommend", learner, self._answers(answers), words, at)
+        (advised,) = advice.recommend(group, self._glossary, None if candidates is None else group.asked, count)
+        return [{**word, **self._source(group)} for word in advised]
 
     def coverage(self, text: str, learner: Any = None, answers: Table | None = None, at: Any = None) -> Coverage:
         """The expected share of the text's running words that the learner knows, and what to learn to read it."""
-        words = Text.read(text, ranks_of(self._diagnoser("coverage")))
-        group = self._one_learner("coverage", learner, requests.read_answers(answers), list(words.lemmas), at)
-        return {**coverage(words, group.recognition(group.asked)), **self._source(group)}
+        words = Text.read(text, ranks_of(self._diagnoser("coverage")), self._glossary.spellings)
+        group = self._one_learner("coverage", learner, self._answers(answers), list(words.lemmas), at)
+        chance = chances_shown(group, self._glossary, group.asked)
+        return {**coverage(words, chance), **caveat(support_of(group)), **self._source(group)}
 
     def next(self, answers: Table | None = None, candidates: Any = None, learner: Any = None) -> NextQuestion:
         """The most informative next question of a placement test, the size so far, and whether to stop."""
         items, log = (
-            None if candidates is None else requests.read_candidates(candidates),
-            requests.read_answers(answers),
+            None if candidates is None else requests.read_candidates(candidates, self.language),
+            self._answers(answers),
         )
         group = self._one_learner("next", learner, log, [] if items is None else items["word"].to_list())
-        return {**next_question(group, items, len(attributed(log, group.learners))), **self._source(group)}
+        question = next_question(group, self._glossary, items, len(attributed(log, group.learners)))
+        return {**question, **self._source(group)}
 
     def review(
         self,
@@ -116,38 +155,61 @@ class Vpdm:
         count: int | None = None,
     ) -> list[Review]:
         """The words that the learner has met, most urgent first. Each is `due` when its chance falls to `retention`."""
-        group = self._one_learner("review", learner, requests.read_answers(answers), [], at)
+        group = self._one_learner("review", learner, self._answers(answers), [], at)
         words = with_text_times(_reviews(group, retention, count)).drop("learner").to_dicts()
         return [cast(Review, {**word, **self._source(group)}) for word in words]
 
-    def progress(self, learner: Any = None, answers: Table | None = None) -> pl.DataFrame:
+    def progress(self, learner: Any = None, answers: Table | None = None, at: Any = None) -> pl.DataFrame:
         """The learner's size, words and skills over `time`, each as all their answers now show it."""
-        group = self._one_learner("progress", learner, requests.read_answers(answers), [])
-        return progress_table(group).with_columns(model=pl.lit(group.diagnoser.name))
+        group = self._one_learner("progress", learner, self._answers(answers), [], at)
+        return self._signed(progress_table(group), group.diagnoser)
 
     def reviews(self, at: Any = None, retention: float = 0.9, count: int | None = None) -> pl.DataFrame:
         """`review` for every known learner, as one table."""
-        diagnoser = self._diagnoser("reviews")
-        group = Group.of(diagnoser, diagnoser.learners, requests.read_answers(None), at=requests.read_time(at))
-        return _reviews(group, retention, count).with_columns(model=pl.lit(diagnoser.name))
+        group = self._everyone("reviews", at)
+        return self._signed(_reviews(group, retention, count), group.diagnoser)
+
+    def recommendations(self, at: Any = None, count: int = 10) -> pl.DataFrame:
+        """`recommend` for every known learner, as one table."""
+        count, group = requests.read_count(count), self._everyone("recommendations", at)
+        lists = zip(group.learners, advice.recommend(group, self._glossary, None, count), strict=True)
+        rows = [(name, place, *word.values()) for name, words in lists for place, word in enumerate(words, 1)]
+        schema = {"learner": pl.String, "place": pl.Int64, "word": pl.String, "chance": pl.Float64, "reason": pl.String}
+        return self._signed(pl.DataFrame(rows, schema, orient="row"), group.diagnoser)
 
     def sizes(self) -> pl.DataFrame:
         """Every known learner's vocabulary size, with its 90% interval."""
-        return size_table(self._measurer("sizes"))
+        is_course = (
+            self.diagnoser and posterior_of(self.diagnoser).scale.is_course
+        )  # no model has a size of the language
+        fitted = self._diagnoser("sizes") if is_course else self._measurer("sizes")
+        return self._signed(size_table(fitted), fitted)
 
     def words(self) -> pl.DataFrame:
         """Every known word's difficulty, and the rank that this amounts to."""
-        return word_table(self._measurer("words"))
+        return self._signed(word_table(fitted := self._measurer("words")), fitted)
 
     def bands(self, learner: Any = None, answers: Table | None = None, at: Any = None) -> pl.DataFrame:
         """The share of each frequency band that the learner is expected to know."""
-        return band_table(self._one_learner("bands", learner, requests.read_answers(answers), [], at))
+        group = self._one_learner("bands", learner, self._answers(answers), [], at)
+        return self._signed(band_table(group, self._glossary), group.diagnoser)
+
+    @cached_property
+    def _glossary(self) -> Glossary:
+        return Glossary(self._diagnoser("advice"), self.never_ask)
+
+    def _answers(self, answers: Table | None) -> pl.DataFrame:
+        return requests.read_answers(answers, self.language)
+
+    def _everyone(self, request: str, at: Any) -> Group:
+        diagnoser = self._diagnoser(request)
+        return Group.of(diagnoser, diagnoser.learners, requests.read_answers(None), at=requests.read_time(at))
 
     def _diagnoser(self, request: str) -> Fitted:
         if self.diagnoser is None:
             raise RequestError(
                 f"{request} needs the model {DIAGNOSER}, which was not trained. "
-                f'Add "{DIAGNOSER}" to `models` in vpdm.toml, and run the pipeline again.'
+                f'Add "{DIAGNOSER}" to `models` in vpdm.toml or in the call of `fit`, and train again.'
             )
         return self.diagnoser
 
@@ -162,8 +224,17 @@ class Vpdm:
             raise RequestError(f"{request} is about one learner, and this has {len(learners)}. Name one in `learner`.")
         return Group.of(diagnoser, learners, answers, words, requests.read_time(at))
 
+    def _signed(self, table: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
+        source = {"model": fitted.name, "version": self.version, "trained_through": self.trained_through}
+        signed = {key: requests.constant(value, len(table), pl.String()) for key, value in source.items()}
+        return pl.DataFrame(table.to_dict() | signed)
+
     def _source(self, group: Group) -> Source:
-        source: Source = {"model": group.diagnoser.name, "version": self.version}
+        source: Source = {
+            "model": group.diagnoser.name,
+            "version": self.version,
+            "trained_through": self.trained_through,
+        }
         if group.unknown_formats:
             stand_in = group.diagnoser.vocabulary.formats[posterior_of(group.diagnoser).skills.reference]
             unknown = ", ".join(group.unknown_formats)
@@ -186,4 +257,4 @@ def _learners(learner: Any, answers: pl.DataFrame) -> list[str]:
                 "Check `learner`, or leave `answers` out."
             )
         return named
-    return answers["learner"].drop_nulls().unique(maintain_order=True).to_list() or [NAMELESS]
+    return list(dict.fromkeys(filter(None, answers["learner"].to_list()))) or [NAMELESS]

@@ -1,5 +1,7 @@
 """What a model says of all its learners and words, as tables."""
 
+from dataclasses import astuple
+
 import numpy as np
 import polars as pl
 
@@ -8,21 +10,25 @@ from ..fitting.fitted import Fitted
 from ..models.lexical_irt.knowledge import knowledge
 from ..models.protocol import Rows
 from ..models.vocab_size import VocabSize
+from .glossary import Glossary
 from .group import Group
+from .shown import at_bound, chances_shown, lemmas_shown, within_range
+from .support import caveat_columns
 
 BAND = 1_000
 
 
 def size_table(fitted: Fitted) -> pl.DataFrame:
-    further = {}
     if isinstance(fitted.model, VocabSize):
         sizes = fitted.model.sizes()
+        caveats = {"supported": pl.Series([fitted.model.supports_sizes] * len(fitted.learners))}
     else:
-        size = knowledge(posterior_of(fitted)).size
-        sizes, further = (size.estimate, size.low, size.high), {"supported": size.supported}
+        found = knowledge(posterior_of(fitted))
+        sizes, caveats = astuple(found.size), caveat_columns(found.support).to_dict()
     columns = dict(zip(("vocabulary_size", "low", "high"), np.rint(sizes).astype(np.int64), strict=True))
     table = pl.DataFrame({"learner": fitted.learners, **columns})
-    return table.with_columns(unit=pl.lit(size_unit(fitted)), **further, model=pl.lit(fitted.name))
+    unit, supported = pl.lit(size_unit(fitted)), caveats.pop("supported")
+    return table.with_columns(unit=unit, supported=supported, model=pl.lit(fitted.name), **caveats)
 
 
 def word_table(fitted: Fitted) -> pl.DataFrame:
@@ -46,18 +52,23 @@ def word_table(fitted: Fitted) -> pl.DataFrame:
     return table.hstack(found).with_columns(unit=pl.lit(ranks.unit), model=pl.lit(fitted.name))
 
 
-def band_table(group: Group) -> pl.DataFrame:
-    """The share of each band of 1,000 ranked words that the group's learner is expected to recognise."""
-    posterior, scale = group.posterior, group.posterior.scale
-    chance = scale.chances(posterior.learners.mean[0, 0])
-    chance[scale.answered] = group.recognition(np.flatnonzero(posterior.items.words.counted))
-    band = np.minimum(np.rint(np.exp(scale.log_rank)).astype(int) - 1, scale.ceiling - 1) // BAND
+def band_table(group: Group, glossary: Glossary) -> pl.DataFrame:
+    """The share of each band of 1,000 ranked words that the group's learner is shown to recognise."""
+    posterior, scale = at_bound(group), group.posterior.scale
+
+    def band_of(log_rank: np.ndarray) -> np.ndarray:
+        return np.rint(np.exp(log_rank) - 1).astype(int) // BAND
+
+    band = np.minimum(band_of(scale.log_rank), (scale.ceiling - 1) // BAND)
     present = np.unique(band)
-    return pl.DataFrame(
-        {
-            "band": present + 1,
-            "first_rank": present * BAND + 1,
-            "last_rank": np.minimum((present + 1) * BAND, scale.ceiling),
-            "share_known": np.bincount(band, chance * scale.weight)[present] / np.bincount(band, scale.weight)[present],
-        }
-    )
+    first, last = present * BAND + 1, np.minimum((present + 1) * BAND, scale.ceiling)
+    if scale.is_course:
+        chance, word = np.reshape(list(lemmas_shown(group, glossary).values()), (-1, 2)).T
+        known = np.bincount(band_of(posterior.items.words.log_rank[word.astype(int)]), chance, present[-1] + 1)
+        share = np.minimum(known[present] / (last - first + 1), 1)
+    else:
+        chance = scale.chances(posterior.learners.mean[0, 0]) * within_range(group, scale.log_rank)
+        chance[scale.answered] = chances_shown(group, glossary, np.flatnonzero(posterior.items.words.counted))
+        share = np.bincount(band, chance * scale.weight)[present] / np.bincount(band, scale.weight)[present]
+    table = pl.DataFrame({"band": present + 1, "first_rank": first, "last_rank": last, "share_known": share})
+    return table.hstack(caveat_columns(group.knowledge.support.repeat(len(table))))

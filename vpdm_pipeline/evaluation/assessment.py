@@ -58,6 +58,7 @@ def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
         figures["reliance"] = reliance(fitted, rows, chance[familiar])
         if (mastery := fitted.model.mastery(rows)) is not None:
             figures["doa"] = degree_of_agreement(rows, mastery)
+            figures["proficiency_low"], figures["proficiency_high"] = np.quantile(mastery, [0.01, 0.99]).tolist()
     return Assessment(figures, scores.resamples, chance)
 
 

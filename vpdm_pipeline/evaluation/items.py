@@ -1,12 +1,14 @@
 """Items for content authors to check. It reads the answers alone, so it does not depend on the night's models."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
+from scipy.stats import t as student
 
-from ..dataset.encoding import learner_blocks
 from ..dataset.split import Dataset
-from ..models.protocol import Rows
+from .item_statistics import item_statistics
 
 MIN_LEARNERS = 30
 MIN_OF_EACH_OUTCOME = 5
@@ -14,98 +16,122 @@ MIN_ITEMS = 10  # with fewer there is no usual item to compare with
 DEVIATIONS = 3.0
 WEAK_SHARE = 0.25  # of the usual slope
 LEAST_SURPRISE = 1.0  # logits
-_PRIOR_ANSWERS = 10
+INVERTED_ODDS = 6.0  # how much likelier an item's answers must be with the key inverted
+_TAILS = 8  # degrees of freedom: real items are odd more often than a normal distribution has it
 
-NO_SEPARATION, HARDER, EASIER = "does not separate learners", "harder than predicted", "easier than predicted"
+INVERTED, NO_SEPARATION = "key looks inverted", "does not separate learners"
+HARDER, EASIER = "harder than predicted", "easier than predicted"
+FINDINGS = {"inverted": INVERTED, "flat": NO_SEPARATION, "harder": HARDER, "easier": EASIER}
 COLUMNS = pl.Schema(
     dict.fromkeys(("word", "format", "finding"), pl.String())
     | {"learners": pl.Int64()}
     | dict.fromkeys(("share_correct", "predicted_share", "share_weaker", "share_stronger", "deviations"), pl.Float64())
+    | {"question": pl.String()}
 )
 
 
-def items_to_check(dataset: Dataset, ranks: np.ndarray | None) -> tuple[pl.DataFrame, int]:
-    """A row a finding, the surest first, and how many items had enough learners to be judged.
+def items_to_check(
+    dataset: Dataset, ranks: np.ndarray | None, questions: Sequence[str] = ()
+) -> tuple[pl.DataFrame, int, int]:
+    """A row a finding, the surest first; how many items had enough learners to be judged, and how many had not.
 
-    `ranks` has the frequency rank of each word of the vocabulary.
+    `ranks` has the frequency rank of each word of the vocabulary, and `questions` the names of the rows' questions.
     """
     words, formats = dataset.vocabulary.words, dataset.vocabulary.formats
-    items = _statistics(dataset.rows, len(words), len(formats)).filter(pl.col("learners") >= MIN_LEARNERS)
+    answered = item_statistics(dataset.rows, len(formats), questions)
+    items = answered.filter(pl.col("learners") >= MIN_LEARNERS)
     if items.height < MIN_ITEMS:
-        return pl.DataFrame(schema=COLUMNS), 0
-    word, format_ = np.divmod(items["item"].to_numpy(), len(formats))
-    learners, share = items["learners"].to_numpy(), items["share_correct"].to_numpy()
+        return pl.DataFrame(schema=COLUMNS), 0, answered.height
+    word, format_, learners, share = (
+        items[name].to_numpy() for name in ("word", "format", "learners", "share_correct")
+    )
     smoothed = (share * learners + 0.5) / (learners + 1)
-    information = learners * smoothed * (1 - smoothed)
+    # A mean over a learner's several answers is less noisy than one answer.
+    scatter = (items["scatter"].to_numpy() * learners + smoothed * (1 - smoothed) * 2) / (learners + 2)
+    information = learners * (smoothed * (1 - smoothed)) ** 2 / scatter
 
-    # The slope of a logistic regression of the outcome on strength, after one Newton step from zero.
-    precision = information * (items["variance"].to_numpy() + 1e-9)
-    slope = learners * items["covariance"].to_numpy() / precision
+    def slope_on(prefix: str) -> tuple[np.ndarray, np.ndarray]:
+        """That of a logistic regression of the outcome, after one Newton step from zero; and its precision."""
+        variance = items[f"{prefix}variance"].to_numpy() + 1e-9
+        return items[f"{prefix}covariance"].to_numpy() / (smoothed * (1 - smoothed) * variance), information * variance
+
+    slope, precision = slope_on("")
     mixed = np.minimum(share, 1 - share) * learners >= MIN_OF_EACH_OUTCOME
-    usual = float(np.median(slope[mixed])) if mixed.any() else 0.0
+    usual = max(float(np.median(slope[mixed])), 0.0) if mixed.any() else 0.0
     shortfall = (usual - slope) * np.sqrt(precision)
     flat = mixed & (usual > 0) & (slope < WEAK_SHARE * usual) & (shortfall > DEVIATIONS)
 
     audience = usual * items["strength"].to_numpy()  # an item that only strong learners reach is harder than it looks
-    ease = np.log(smoothed / (1 - smoothed)) - audience
+    logit = np.log(smoothed / (1 - smoothed))
     features = [*np.eye(len(formats))[format_].T, np.log([len(words[i]) + 1 for i in word])]
     features += [] if ranks is None else [np.log(ranks[word]), np.log(ranks[word]) ** 2]
-    surprise, deviations = _surprise(ease, np.column_stack(features), 1 / information)
-    far = (np.abs(deviations) > DEVIATIONS) & (np.abs(surprise) > LEAST_SURPRISE)
+    design, noise = np.column_stack(features), 1 / information
+    predicted = design @ _robust_weights(design, logit - audience, noise) + audience
+    surprise, spread = logit - predicted, _spread(logit - predicted, noise)
+    far = (np.abs(surprise) > DEVIATIONS * spread) & (np.abs(surprise) > LEAST_SURPRISE)
+
+    # An inverted key turns round both the slope and the logit. Where half get it right, the slope alone tells.
+    by_slope, slope_deviations = _odds_by_slope(slope, 1 / precision, logit, np.eye(len(formats))[format_])
+    # The word's other items say more of its ease and of who knows it, unless they are inverted too.
+    closer = predicted + _from_siblings(word, surprise, spread)
+    by_ease = [_log_odds(logit, each, -each, _spread(logit - each, noise)) for each in (predicted, closer)]
+    hold_slope, hold_precision = slope_on("hold_")
+    by_hold = _odds_by_slope(hold_slope, 1 / hold_precision, logit, np.eye(len(formats))[format_])[0]
+    inverted = by_slope + np.maximum(by_ease[0], by_ease[1] + by_hold) > np.log(INVERTED_ODDS)
+    inverted |= flat & (slope < -usual / 2) & (slope * np.sqrt(precision) < -DEVIATIONS)
 
     items = items.with_columns(
-        word=pl.Series(words).gather(word),
-        format=pl.Series(formats).gather(format_),
-        predicted_share=expit(ease - surprise + audience),
+        word=pl.Series(words).gather(word), format=pl.Series(formats).gather(format_), predicted_share=expit(predicted)
     )
     findings = [
-        (NO_SEPARATION, flat, shortfall),
-        (HARDER, far & (surprise < 0), -deviations),
-        (EASIER, far & (surprise > 0), deviations),
+        (INVERTED, inverted, np.hypot(slope_deviations, surprise / spread)),
+        (NO_SEPARATION, flat & ~inverted, shortfall),
+        (HARDER, far & (surprise < 0) & ~inverted, -surprise / spread),
+        (EASIER, far & (surprise > 0) & ~inverted, surprise / spread),
     ]
     tables = [
         items.with_columns(finding=pl.lit(finding), deviations=size).filter(found).sort("deviations", descending=True)
         for finding, found, size in findings
     ]
-    return pl.concat(tables).select(COLUMNS.names()).cast(COLUMNS), items.height
+    return pl.concat(tables).select(COLUMNS.names()).cast(COLUMNS), items.height, answered.height - items.height
 
 
-def _surprise(ease: np.ndarray, features: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the features leave unexplained, in logits and in deviations of all that makes items differ."""
-    weight = (noise + noise.mean()) ** -0.5
-    surprise = ease - features @ np.linalg.lstsq(features * weight[:, None], ease * weight)[0]
-    spread = (1.4826 * np.median(np.abs(surprise))) ** 2  # from the median, so that the faulty items do not widen it
-    return surprise, surprise / np.sqrt(max(spread - float(np.median(noise)), 0) + noise)
+def _odds_by_slope(
+    slope: np.ndarray, noise: np.ndarray, logit: np.ndarray, formats: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds of an inverted key, and the slope's deviations. Items that most can only guess have little slope."""
+
+    def design(logit: np.ndarray) -> np.ndarray:
+        return np.column_stack([formats, np.tanh(logit), np.tanh(logit) ** 2])
+
+    weights = _robust_weights(design(logit), slope, noise)
+    sound, inverted = (np.maximum(design(side * logit) @ weights, 0) * side for side in (1, -1))
+    spread = _spread(slope - sound, noise)
+    return _log_odds(slope, sound, inverted, spread), (slope - sound) / spread
 
 
-def _statistics(rows: Rows, n_words: int, n_formats: int) -> pl.DataFrame:
-    """Each learner counts once an item. Their strength is how far they beat the mean on their other items."""
-    blocks, size = list(learner_blocks(rows.learner)), n_words * n_formats
-    asked, right = np.zeros(size), np.zeros(size)
-    for block in (rows[span] for span in blocks):
-        asked += np.bincount(block.word * n_formats + block.format, minlength=size)
-        right += np.bincount(block.word * n_formats + block.format, block.correct, size)
-    means, sums = right / np.maximum(asked, 1), np.zeros((7, size))
-    for block in (rows[span] for span in blocks):
-        first = (block.learner - block.learner[0]).astype(np.int64)
-        keys = np.sort((first * size + block.word * n_formats + block.format) * 2 + block.correct)
-        starts = np.flatnonzero(np.diff(keys >> 1, prepend=-1))
-        outcome = np.add.reduceat(keys & 1, starts) / np.diff(starts, append=len(keys))
-        learner, item = np.divmod(keys[starts] >> 1, size)
-        gain = outcome - means[item]
-        strength = (np.bincount(learner, gain)[learner] - gain) / (np.bincount(learner)[learner] - 1 + _PRIOR_ANSWERS)
-        above = strength > np.median(strength)
-        terms = (None, outcome, strength, strength**2, strength * outcome, above, above * outcome)
-        sums += [np.bincount(item, term, size) for term in terms]
-    count = sums[0]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share, strength, square, product, stronger, stronger_right = sums[1:] / count
-        columns = {
-            "share_correct": share,
-            "strength": strength,
-            "variance": np.maximum(square - strength**2, 0),
-            "covariance": product - strength * share,
-            "share_stronger": stronger_right / stronger,
-            "share_weaker": np.where(stronger < 1, (share - stronger_right) / (1 - stronger), np.nan),
-        }
-    return pl.DataFrame({"item": np.arange(size), "learners": count.astype(np.int64), **columns}).fill_nan(None)
+def _from_siblings(word: np.ndarray, surprise: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The part of each item's surprise that the other items of its word share."""
+    capped = np.clip(surprise, -2 * spread, 2 * spread)
+    others = (np.bincount(word, capped)[word] - capped) / np.bincount(word)[word]
+    return others * max(others @ capped, 0) / (others @ others + 1e-9)
+
+
+def _robust_weights(design: np.ndarray, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Least squares in which items far from the fit lose weight, so that the faulty ones do not move it."""
+    root = (noise + np.median(noise)) ** -0.5
+    for _ in range(4):
+        weights = np.linalg.lstsq(design * root[:, None], values * root)[0]
+        error = values - design @ weights
+        root = (_spread(error, noise) ** 2 + error**2 / _TAILS) ** -0.5
+    return weights
+
+
+def _spread(error: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Each error's standard deviation: its own noise, and how items differ. The median keeps the faulty ones out."""
+    return np.sqrt(max((1.4826 * np.median(np.abs(error))) ** 2 - float(np.median(noise)), 0) + noise)
+
+
+def _log_odds(value: np.ndarray, sound: np.ndarray, inverted: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Of an inverted key, given what the value is expected to be in each case."""
+    return student.logpdf(value, _TAILS, inverted, spread) - student.logpdf(value, _TAILS, sound, spread)

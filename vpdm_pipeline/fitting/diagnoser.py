@@ -26,8 +26,8 @@ def ranks_of(fitted: Fitted) -> "Ranks":
 
 
 def size_unit(fitted: Fitted) -> str:
-    counts_own_list = isinstance(fitted.model, LexicalIrt) and fitted.model.posterior.scale.closed
-    return "listed words" if counts_own_list else ranks_of(fitted).unit
+    scale = fitted.model.posterior.scale if isinstance(fitted.model, LexicalIrt) else None
+    return "words" if scale and scale.is_course else "listed words" if scale and scale.closed else ranks_of(fitted).unit
 
 
 def in_known_formats(diagnoser: Fitted, answers: Rows) -> Rows:

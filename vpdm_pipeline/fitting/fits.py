@@ -10,7 +10,7 @@ from ..concepts.qmatrix import QMatrix
 from ..dataset.split import Dataset, Part
 from ..models.catalog import DIAGNOSER, build
 from ..models.options import TrainingOptions
-from ..models.protocol import SILENT, Curve, Inputs, Monitor
+from ..models.protocol import NO_TIME, SILENT, Curve, Inputs, Monitor
 from .fitted import Fitted
 
 if TYPE_CHECKING:
@@ -62,6 +62,8 @@ def final_fit(fit: EvaluationFit, short_logs: pl.DataFrame | None = None) -> Fit
     `short_logs` are the canonical rows of learners under `min_responses`: diagnosed, but not fitted to.
     """
     fit.fitted.model.refit(fit.inputs, fit.dataset.rows)
+    if (time := fit.dataset.rows.time) is not None and (last := int(time.max())) != NO_TIME:
+        fit.fitted.last_time = last
     if fit.fitted.name != DIAGNOSER or short_logs is None or short_logs.is_empty():
         return fit.fitted
 

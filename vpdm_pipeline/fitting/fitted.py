@@ -1,5 +1,6 @@
 """A trained model together with the names behind its ids."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import polars as pl
 
-from ..dataset.encoding import extra_columns, seconds
+from ..dataset.encoding import extra_columns, seconds_of
 from ..dataset.vocabulary import Vocabulary
+from ..logs.cells import format_key
 from ..models.catalog import build
 from ..models.options import TrainingOptions
 from ..models.protocol import Model, Rows, State
@@ -29,6 +31,7 @@ class Fitted:
     vocabulary: Vocabulary
     format_shares: list[float]
     lexicon: "Lexicon | None" = None
+    last_time: int | None = None  # of the answers behind a final fit, in Unix seconds
 
     @cached_property
     def _ids(self) -> dict[str, dict[str, int]]:
@@ -37,10 +40,14 @@ class Fitted:
 
     def ids(self, column: pl.Series) -> tuple[np.ndarray, list[str]]:
         """The id of each name in a column, and the new names, whose ids follow the known ones."""
-        known = self._ids[column.name]
+        known: Mapping[str, int] = self._ids[column.name]
+        count = len(known)
         is_short = len(column) < 1_000  # for which Polars' own overhead is most of the cost
         names = column.to_list() if is_short else column.unique().cast(pl.String).to_list()
-        new = {name: len(known) + i for i, name in enumerate(sorted({name for name in names if name not in known}))}
+        if column.name == "format" and not all(name in known for name in names):
+            usual = {format_key(name): i for name, i in known.items()}
+            known = {name: usual[key] for name in set(names) if (key := format_key(name)) in usual} | dict(known)
+        new = {name: count + i for i, name in enumerate(sorted({name for name in names if name not in known}))}
         ids = np.array([known[name] if name in known else new[name] for name in names], dtype=np.int32)
         return ids if is_short else ids[column.cast(pl.Enum(names)).to_physical().to_numpy()], list(new)
 
@@ -52,7 +59,7 @@ class Fitted:
             word,
             self.ids(log["format"])[0].astype(np.int16),
             log["correct"].to_numpy() if "correct" in log else np.zeros(len(log), dtype=np.int8),
-            log.select(seconds()).to_series().to_numpy() if "timestamp" in log else None,
+            seconds_of(log["timestamp"]) if "timestamp" in log else None,
             self.lexicon.describe(new_words) if self.lexicon and new_words else None,
             extra_columns(log),
         )
@@ -72,7 +79,12 @@ class Fitted:
 
     def save(self, folder: Path) -> None:
         state = self.model.state()
-        about = {"name": self.name, "options": asdict(self.model.options), "config": state.config}
+        about = {
+            "name": self.name,
+            "options": asdict(self.model.options),
+            "config": state.config,
+            "last_time": self.last_time,
+        }
         write_json(folder / "model.json", {**about, "format_shares": self.format_shares, "learners": self.learners})
         write_arrays(folder / "model.safetensors", state.arrays)
         self.vocabulary.save(folder)
@@ -90,4 +102,5 @@ class Fitted:
             from ..lexicon.features import Lexicon
 
             lexicon = Lexicon.load(folder / "lexicon")
-        return cls(about["name"], model, about["learners"], Vocabulary.load(folder), about["format_shares"], lexicon)
+        names = about["learners"], Vocabulary.load(folder)
+        return cls(about["name"], model, *names, about["format_shares"], lexicon, about.get("last_time"))

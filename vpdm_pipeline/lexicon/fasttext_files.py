@@ -2,7 +2,11 @@
 
 import codecs
 import gzip
+import math
+import mmap
+import os
 import re
+import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,22 +18,64 @@ import numpy as np
 from ..errors import VpdmError
 
 _LONGEST_LINE = 1 << 20
+_MAGIC = 793712314
 
 
 def read_bin(path: Path, words: Sequence[str]) -> np.ndarray:
-    """A model composes a vector for any word from its character n-grams."""
+    """A model composes a vector for any word from its n-grams, unless it has the word with a capital."""
     import fasttext
 
+    if not _is_whole(path):
+        raise VpdmError(f"{path} is cut off, or is no fastText model. Download it again, or use the .vec file.")
     try:
         model = fasttext.load_model(str(path))
     except (ValueError, RuntimeError, MemoryError) as error:
         raise VpdmError(
             f"{path} could not be loaded as a fastText model ({error}). Download it again, or use the .vec file."
         ) from None
+
+    def spelling(word: str) -> str:
+        return next((each for each in (word, word.capitalize(), word.upper()) if model.get_word_id(each) >= 0), word)
+
     matrix = np.zeros((len(words), model.get_dimension()), dtype=np.float32)
     for row, word in zip(matrix, words, strict=True):
-        row += sum(model.get_word_vector(part) for part in word.split())
+        row += sum(model.get_word_vector(spelling(part)) for part in word.split())
     return matrix
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether the file is as long as its own tables say. fastText takes a short one without a word, or hangs on it."""
+    if not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+
+        def read(form: str) -> tuple[int, ...]:
+            return struct.unpack(f"<{form}", content.read(struct.calcsize(f"<{form}")))
+
+        def skip(size: int) -> None:
+            content.seek(size, os.SEEK_CUR)
+
+        try:
+            magic, *_, entries, _, _, _, pruned = read("14id3i2q")
+            if magic != _MAGIC:
+                return False
+            for _ in range(entries):  # a word and a zero, its count and its kind
+                if (end := content.find(b"\0")) < 0:
+                    return False
+                content.seek(end + 10)
+            skip(8 * max(pruned, 0))
+            quantised = 1
+            for _ in ("input", "output"):
+                if not (quantised := read("?")[0] and quantised):
+                    skip(4 * math.prod(read("2q")))
+                    continue
+                has_norms, rows, _, code_bytes = read("?2qi")
+                for size in (code_bytes, rows)[: 1 + has_norms]:
+                    skip(size)
+                    skip(4 * 256 * read("4i")[0])
+        except (struct.error, ValueError, OverflowError):
+            return False
+    return True
 
 
 def read_vec(path: Path, words: Sequence[str]) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..models.words import WordFeatures, WordInputs
-from .language import fold
+from .language import language_of
 from .ranks import STAND_IN, Ranks
 from .subwords import Subwords
 
@@ -29,6 +29,7 @@ class Lexicon:
     def describe(self, words: Sequence[str]) -> WordFeatures:
         words = list(words)
         found = self.ranks.lookup(words)
+        fold = language_of(self.ranks.language).fold
         headwords = [fold(headword) for headword in found["headword"]]
         frequencies = dict(self.ranks.log_frequencies(words))
         length = np.array([len(word) for word in words], dtype=np.float64)
@@ -39,7 +40,7 @@ class Lexicon:
                 *frequencies.values(),
                 self.ranks.log_frequencies(headwords)[STAND_IN],
                 found["listed"].to_numpy(),
-                [word != headword for word, headword in zip(words, headwords, strict=True)],
+                [fold(word) != headword for word, headword in zip(words, headwords, strict=True)],
                 np.log1p(length),
             ]
         )
@@ -54,6 +55,7 @@ class Lexicon:
     def inputs(
         self, words: Sequence[str], vectors: np.ndarray | None, ceiling: int, size_words: Sequence[str] = ()
     ) -> WordInputs:
+        fold = language_of(self.ranks.language).fold
         listed = list(dict.fromkeys(map(fold, size_words or [*self.ranks.headwords, *self.ranks.beyond][:ceiling])))
         spelt = {fold(word): word for word in words}
         in_list = {spelt[word] for word in listed if word in spelt}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .language import Language, fold
+from .language import Language
 from .word_lists import COCA, FAMILIES, FORMS, LEMMAS, WordList
 
 
@@ -19,6 +19,7 @@ class JointList:
 
 def join(lists: Sequence[WordList], language: Language) -> JointList:
     """Add the corpora's counts, headword by headword, in the widest unit that any of the lists has."""
+    fold = language.fold
     unit = next(unit for unit in (FAMILIES, LEMMAS, FORMS) if any(each.unit == unit for each in lists))
     leading = [each for each in lists if each.unit == unit]
     bands = {head: band for each in reversed(leading) for head, band in each.bands.items()}
@@ -36,7 +37,9 @@ def join(lists: Sequence[WordList], language: Language) -> JointList:
                 corpus[head] = max(corpus.get(head, 0), count)
     words = dict.fromkeys(word for corpus in corpora.values() for word in corpus)
     total = {word: sum(corpus.get(word, 0) for corpus in corpora.values()) for word in words}
-    headwords = sorted(total, key=lambda word: (-total[word], bands.get(word, 0), -language.frequency(word), word))
+    headwords = sorted(
+        total, key=lambda word: (-total[word], bands.get(word, 0), -language.frequency(fold(word)), word)
+    )
     if bands and COCA not in corpora:
         # Nation's counts are the BNC's alone, and COCA enters by his bands, so they come first.
         ladder = sorted(bands.values())
@@ -55,9 +58,9 @@ def join(lists: Sequence[WordList], language: Language) -> JointList:
 def _by_headword(word_list: WordList, heads: dict[str, str], language: Language) -> dict[str, float]:
     counts: dict[str, float] = {}
     for word, count in word_list.counts.items():
-        head = heads.get(fold(word))
+        head = heads.get(language.fold(word))
         if head is None:
-            lemmas = language.lemmas(fold(word))
+            lemmas = language.lemmas(language.fold(word))
             head = next((heads[lemma] for lemma in lemmas if lemma in heads), lemmas[-1])
         counts[head] = counts.get(head, 0) + count
     return counts

@@ -1,9 +1,16 @@
 """What is known of a language before any corpus is given: wordfreq's frequencies and simplemma's lemmas."""
 
+import gzip
 import math
 import re
 from collections.abc import Mapping
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from ..logs.cells import has_dotless_i
+
+if TYPE_CHECKING:
+    import langcodes
 
 # wordfreq's lists end at one in a hundred million.
 RAREST = 5e-9
@@ -11,14 +18,29 @@ RAREST = 5e-9
 NOT_LETTERS = re.compile(r"[\s\d!-@\[-`{-¿\u2000-\u2bff\u3000-\u3004\ufe00-\ufe0f\U0001f000-\U0001faff]")
 
 _WORDFREQ_CODES = {"no": "nb", "hr": "sh", "sr": "sh", "bs": "sh", "tl": "fil"}
+_SCRIPT_CODES = dict.fromkeys(("hr", "bs", "sh"), "sr")  # their one list is in Latin letters
+_STRESS_IS_MARKED, _STRESS = ("ru", "uk", "bg"), re.compile("[\u0300\u0301]")  # in books for learners
+_HEBREW_VOWELS = [
+    (re.compile("\u05bb|(?<!ו)\u05b9(?![\u05c1\u05c2\u05bc]*ו)"), "ו"),
+    (re.compile("\u05b4(?![\u05c1\u05c2\u05bc]*י)"), "י"),
+]
+# wordfreq cuts Japanese and Korean into morphemes, and so lists the stems of these forms.
+_ENDINGS = {
+    "ja": ("します", "する", "です", "ます", "ました", "ません", "ない", "な", "だ", "に", "た", "て"),
+    "ko": ("합니다", "하세요", "해요", "하다", "되다", "습니다", "입니다", "이다", "어요", "아요", "다", "요"),
+}
+# wordfreq writes ß as ss, and the dictionary has Swiss and old spellings beside today's. These stems have a long vowel.
+_SHARP_S = re.compile(
+    r"(w|h|r|b|m|l|sch|g)eiss|(l|g|n|sch|r|sp|h|st)iess|[aäe]uss(e[nr]|isch|lich|$)|strass|sp[aä]ss|m[aä]ss(?!e$|iv|ag|ak|ier|enh)"
+    r"|gefäss|gesäss|gr[oö]ss|bl[oö]ss|st[oö]ss|kloss|sosse|f[uü]ss(?!el)|gr[uü]ss|süss|buss[eg]|büss|müssig|^russ$"
+)
 _SIMPLEMMA_CODES = {"no": "nb", "hr": "hbs", "sr": "hbs", "bs": "hbs", "sh": "hbs", "fil": "tl"}
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»]+")  # not \w, which leaves out the vowel signs of Indic scripts
 _ENGLISH_JOINS = re.compile(r"(?:n't|'(?:s|ve|ll|d|m|re))\b|[\W_]+")
 _ENGLISH_NEGATIVES = {"can't": "can", "won't": "will", "shan't": "shall", "ain't": "be"}
 
 
-def fold(word: str) -> str:
-    """The spelling under which a word is looked up. wordfreq folds case, so that `Straße` is `strasse`."""
+def casefold(word: str) -> str:
     return word.casefold().replace("’", "'")
 
 
@@ -28,8 +50,44 @@ class Language:
     def __init__(self, tag: str) -> None:
         self.code = re.split(r"[-_]", tag.strip().lower())[0]
         self.capitalises_nouns = self.code in ("de", "lb")
+        self._has_dotless_i = has_dotless_i(tag)
 
-    @property
+    def fold(self, word: str) -> str:
+        """wordfreq's spelling, under which a word is looked up and never shown: `Straße` is `strasse`, 學 is 学."""
+        if word.isascii() and not self._has_dotless_i:
+            return word.lower()
+        if not self.has_word_list:
+            return casefold(word)
+
+        from wordfreq.preprocess import preprocess_text
+
+        if self.code in _STRESS_IS_MARKED:
+            word = _STRESS.sub("", word)
+        if self.code == "he":
+            word = self._in_full_spelling(word)
+        folded: str = preprocess_text(word.replace("i\u0307", "i").replace("ٱ", "ا"), self._locale)
+        return (folded.translate(_simplified()) if self.code == "zh" else folded).replace("’", "'")
+
+    @cached_property
+    def _locale(self) -> "langcodes.Language":
+        import langcodes
+
+        return langcodes.get(_SCRIPT_CODES.get(self.code, self.code))
+
+    def lower(self, word: str) -> str:
+        return (word.replace("I", "ı").replace("İ", "i") if self._has_dotless_i else word).lower()
+
+    def _in_full_spelling(self, word: str) -> str:
+        """Hebrew without vowel marks writes some of those vowels as letters: שֻׁלְחָן is שולחן."""
+        forms = [word]
+        for vowel, letter in _HEBREW_VOWELS:
+            forms += [vowel.sub(letter, form) for form in forms]
+        return max(
+            (re.sub("[\u0591-\u05bd\u05c1-\u05c7]", "", form) for form in forms),
+            key=lambda form: self.frequencies.get(form, 0),
+        )
+
+    @cached_property
     def has_word_list(self) -> bool:
         import wordfreq
 
@@ -54,18 +112,36 @@ class Language:
 
     def entry(self, form: str) -> str | None:
         """The dictionary's lemma for a folded form. A name, or a German noun, keeps its capital."""
+        form = self.with_sharp_s(form) if self.code == "de" else form
         lemma = self.dictionary.get(form) or self.dictionary.get(form.capitalize())
         if lemma is None and self.code in ("de", "el"):
             unfolded = re.sub("σ$", "ς", form.replace("ss", "ß"))
             return self.dictionary.get(unfolded) or self.dictionary.get(unfolded.capitalize())
         return lemma
 
+    def with_sharp_s(self, form: str) -> str:
+        sharp = _SHARP_S.sub(lambda stem: stem[0].replace("ss", "ß"), form) if "ss" in form else form
+        return sharp if sharp in self.dictionary or sharp.capitalize() in self.dictionary else form
+
     def lemmas(self, form: str) -> list[str]:
         """A folded form, its lemma, that lemma's lemma, and so on: meetings, meeting, meet."""
         chain = [form]
-        while (lemma := fold(self.entry(form) or form)) not in chain and not self._is_far_rarer(lemma, form):
+        while (lemma := self._step(form)) not in chain and not self._is_far_rarer(lemma, form):
             chain.append(form := lemma)
         return chain
+
+    def stem(self, form: str) -> str:
+        """The last of `lemmas`. A form that the dictionary lacks may lose an affix first: conocerte, conocer."""
+        if self.dictionary and self.entry(form) is None and form.isalpha():
+            from simplemma import lemmatize
+
+            form = self.fold(lemmatize(form, _SIMPLEMMA_CODES.get(self.code, self.code)))
+        return self.lemmas(form)[-1]
+
+    def _step(self, form: str) -> str:
+        stems = (form.removesuffix(ending) for ending in _ENDINGS.get(self.code, ()))
+        commoner = (stem for stem in stems if self.frequencies.get(stem, 0) > 10 * self.frequencies.get(form, RAREST))
+        return next(commoner, None) or self.fold(self.entry(form) or form)
 
     def _is_far_rarer(self, lemma: str, form: str) -> bool:
         # The dictionary derives some common words from obsolete ones, such as `begone` from `bego`.
@@ -88,6 +164,16 @@ class Language:
             return frequency
         rarity = math.fsum(1 / self.frequencies.get(part, RAREST) for part in self.parts(form))
         return max(1 / rarity, RAREST) if rarity else RAREST
+
+
+@cache
+def _simplified() -> dict[int, str]:
+    """wordfreq's own table. Its module for Chinese would need jieba."""
+    import msgpack
+    from wordfreq.util import data_path
+
+    with gzip.open(data_path("_chinese_mapping.msgpack.gz")) as file:
+        return dict(msgpack.load(file, strict_map_key=False))
 
 
 @cache

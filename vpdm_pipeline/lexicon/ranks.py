@@ -13,7 +13,7 @@ import polars as pl
 from ..errors import VpdmError
 from ..storage import read_arrays, read_json, write_arrays, write_json
 from .joining import join
-from .language import fold, language_of
+from .language import Language, language_of
 from .stand_in import lemma_frequencies
 from .word_lists import COCA, FORMS, LEMMAS, read_word_lists
 
@@ -44,7 +44,7 @@ class Ranks:
 
     def lookup(self, words: Sequence[str]) -> pl.DataFrame:
         """Each word's `headword`, its `rank` from 1, and whether the lists have it (`listed`)."""
-        found = [self._find(fold(word)) for word in words]
+        found = [self._find(self._language.fold(word)) for word in words]
         columns = {
             "word": list(words),
             "headword": [headword for headword, _, _ in found],
@@ -55,13 +55,18 @@ class Ranks:
 
     def log_frequencies(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         """Natural logs of occurrences per million: of the headword in each corpus, and of the form in wordfreq."""
-        language, forms = language_of(self.language), [fold(word) for word in words]
+        language = self._language
+        forms = [language.fold(word) for word in words]
         logs = {}
         if self.counts:
             found = [self._find(form) for form in forms]
             rows = np.array([rank - 1 if listed else -1 for _, rank, listed in found], dtype=np.int64)
             logs = {corpus: table[rows] for corpus, table in self._log_counts.items()}
         return {**logs, STAND_IN: np.log(1e6 * np.array([language.frequency(form) for form in forms]))}
+
+    @cached_property
+    def _language(self) -> Language:
+        return language_of(self.language)
 
     @cached_property
     def _log_counts(self) -> dict[str, np.ndarray]:
@@ -73,7 +78,7 @@ class Ranks:
 
     @cached_property
     def _known(self) -> dict[str, tuple[str, int, bool]]:
-        known: dict[str, tuple[str, int, bool]] = {}
+        known, fold = dict[str, tuple[str, int, bool]](), self._language.fold
         for rank, word in enumerate(self.headwords + self.beyond, start=1):
             known.setdefault(fold(word), (word, rank, rank <= len(self.headwords)))
         return {fold(member): known[fold(head)] for member, head in self.members.items()} | known
@@ -83,7 +88,7 @@ class Ranks:
         return list(map(float, -self.scale))
 
     def _find(self, form: str) -> tuple[str, int, bool]:
-        language = language_of(self.language)
+        language = self._language
         if found := self._known.get(form):
             return found
         for lemma in language.lemmas(form):
@@ -113,7 +118,7 @@ class Ranks:
 
 def build_ranks(files: Sequence[Path], language: str) -> Ranks:
     """Rank words by the lists in `files`, each a file or a folder of them; by wordfreq where there are none."""
-    lists = read_word_lists(files)
+    lists, fold = read_word_lists(files, language), language_of(language).fold
     if not lists:
         return _stand_in(language)
     joint = join(lists, language_of(language))

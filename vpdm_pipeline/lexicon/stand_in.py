@@ -4,7 +4,7 @@ import re
 from functools import cache
 from itertools import islice
 
-from .language import NOT_LETTERS, Language, fold, language_of
+from .language import NOT_LETTERS, Language, casefold, language_of
 
 FORMS_READ = 120_000
 # The commonest forms are words whatever the dictionary says: it lacks `her`, and takes `I` for a name.
@@ -12,7 +12,7 @@ SURELY_WORDS = 150
 _WITHOUT_ALPHABET = ("ja", "ko", "zh")
 _ENGLISH_SHORT_WORDS = {"ad", "ah", "ax", "go", "hi", "oh", "ok", "ox"}
 # Headwords are put to learners as questions and recommendations.
-_ENGLISH_OBSCENITIES = re.compile(
+ENGLISH_OBSCENITIES = re.compile(
     r".*(fuck|shit|cunt|bitch|whore|slut|porn|wank(er|$)|asshole|arsehole|blowjob|handjob).*"
     r"|nigg(a|er)|fag(got)?|dyke|tranny|retard|chink|jap|paki|kike|spic|coon|gook"
     r"|dick(head)?|cock(sucker)?|pussy|twat|tit|titty|cum|jizz|dildo|milf|skank"
@@ -33,16 +33,18 @@ def lemma_frequencies(tag: str) -> dict[str, float]:
     return {
         _spelling(lemma, language): totals[lemma]
         for lemma in sorted(totals, key=lambda lemma: (-totals[lemma], lemma))
-        if lemma in sure or _is_vocabulary(lemma, language)
+        if lemma in sure or is_vocabulary(lemma, language)
     }
 
 
 def _spelling(lemma: str, language: Language) -> str:
+    if language.code == "de":
+        return language.with_sharp_s(lemma)
     entry = language.entry(lemma) or lemma
-    return entry.lower() if fold(entry) == lemma else lemma
+    return entry.lower() if casefold(entry) == lemma else lemma
 
 
-def _is_vocabulary(lemma: str, language: Language) -> bool:
+def is_vocabulary(lemma: str, language: Language) -> bool:
     if NOT_LETTERS.search(lemma):
         return False
     if language.code in _WITHOUT_ALPHABET:
@@ -60,7 +62,7 @@ def _is_vocabulary(lemma: str, language: Language) -> bool:
 def _is_english_vocabulary(lemma: str, language: Language) -> bool:
     if len(lemma) == 2:
         return lemma in _ENGLISH_SHORT_WORDS
-    if not re.search("[aeiouy]", lemma) or _ENGLISH_OBSCENITIES.fullmatch(lemma):
+    if not re.search("[aeiouy]", lemma) or ENGLISH_OBSCENITIES.fullmatch(lemma):
         return False
     # The dictionary has `japan` and `mike` in lower case too. A name is possessive far more often than plural.
     frequencies = language.frequencies

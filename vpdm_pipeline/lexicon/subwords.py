@@ -12,8 +12,8 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from ..errors import VpdmError
-from ..storage import read_arrays, write_arrays
-from .language import NOT_LETTERS, fold, language_of
+from ..storage import read_arrays, read_json, write_arrays, write_json
+from .language import NOT_LETTERS, casefold, language_of
 
 TRAINING_WORDS = 30_000
 PIECES = 8_000
@@ -25,12 +25,15 @@ _WORD_START = "▁"
 @dataclass(frozen=True)
 class Subwords:
     model: bytes = field(repr=False)
+    language: str = ""  # release 1 stored none
 
     @classmethod
     def train(cls, language: str, fallback_words: Sequence[str] = ()) -> Self:
         """Train on wordfreq's commonest forms, or on `fallback_words` in a language that it lacks."""
         forms = (form for form in language_of(language).frequencies if not NOT_LETTERS.search(form))
-        words = list(islice(forms, TRAINING_WORDS)) or sorted({fold(word) for word in fallback_words if word.strip()})
+        words = list(islice(forms, TRAINING_WORDS)) or sorted(
+            {casefold(word) for word in fallback_words if word.strip()}
+        )
         if not words:
             raise VpdmError(
                 f"There is no word list for the language {language!r} to learn subwords from. "
@@ -47,7 +50,7 @@ class Subwords:
             num_threads=1,
             minloglevel=2,
         )
-        return cls(model.getvalue())
+        return cls(model.getvalue(), language)
 
     @cached_property
     def _processor(self) -> SentencePieceProcessor:
@@ -59,7 +62,7 @@ class Subwords:
         A piece that starts a word is written `act…` and any other `…or`. NFKC turns `…` into three
         dots, so no word of a log is spelt like a piece. Single letters are left out.
         """
-        return [self._pieces(fold(word)) for word in words]
+        return [self._pieces(language_of(self.language).fold(word)) for word in words]
 
     def _pieces(self, word: str) -> list[str]:
         pieces = []
@@ -73,10 +76,12 @@ class Subwords:
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / "subwords.safetensors", {"sentencepiece": np.frombuffer(self.model, dtype=np.uint8)})
+        write_json(folder / "subwords.json", {"language": self.language})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(read_arrays(folder / "subwords.safetensors")["sentencepiece"].tobytes())
+        about = read_json(folder / "subwords.json") if (folder / "subwords.json").exists() else {}
+        return cls(read_arrays(folder / "subwords.safetensors")["sentencepiece"].tobytes(), **about)
 
 
 def _carries_meaning(letters: str, as_affix: bool) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +28,8 @@ _NAMES = {
     "band": ("list", "band", "level"),
     "members": ("relatedforms",),
 }
+_OF_COUNTS = re.compile(r"(?!.*(rank|band|level|log|zipf)).*(freq|permillion|fpm|occurrences).*")
+_NOT_COUNTS = re.compile(r".*(rank|band|level|size|length|order|index)|list|id|no|unit|lesson|chapter")
 _RANGE_FILE = re.compile(r"basewrd(\d+)", re.IGNORECASE)
 # What comes along in a download or is left by an editor. The last two are the Range program's.
 _NO_LIST = re.compile(
@@ -51,10 +54,12 @@ class WordList:
     members: dict[str, str] = field(default_factory=dict)
 
 
-def read_word_lists(paths: Sequence[Path]) -> list[WordList]:
+def read_word_lists(paths: Sequence[Path], language: str = "") -> list[WordList]:
     """The lists in files and folders, in an order that does not depend on that of `paths`."""
     files = sorted({file for path in paths for file in _files(path)}, key=lambda file: (file.name, file))
-    return [_read_range(file) if _band(file) else _read_table(file) for file in files if _band(file) <= LAST_BAND]
+    return [
+        _read_range(file) if _band(file) else _read_table(file, language) for file in files if _band(file) <= LAST_BAND
+    ]
 
 
 def _files(path: Path) -> list[Path]:
@@ -94,7 +99,7 @@ def _read_range(path: Path) -> WordList:
     return WordList("Nation", BNC, FAMILIES, counts, dict.fromkeys(counts, _band(path)), members)
 
 
-def _read_table(path: Path) -> WordList:
+def _read_table(path: Path, language: str) -> WordList:
     rows = _rows(path)
     columns, header, rows = _by_header(rows) or _by_content(path, rows)
     width = max(columns.values()) + 1
@@ -104,7 +109,7 @@ def _read_table(path: Path) -> WordList:
         if cells != header and not _is_remark(cells, columns["count"])
     ]
     rows = [(line, cells) for line, cells in rows if cells[columns["word"]]]
-    words = _canonical([cells[columns["word"]] for _, cells in rows])
+    words = _canonical([cells[columns["word"]] for _, cells in rows], language)
     numbers = _numbers(path, [(line, cells[columns["count"]]) for line, cells in rows])
     if len(words) > 2 and words[-1] in ("total", "sum") and numbers[-1] == sum(numbers[:-1]):
         del rows[-1], words[-1], numbers[-1]
@@ -178,6 +183,7 @@ def _by_header(rows: list[Row]) -> tuple[dict[str, int], list[str], list[Row]] |
     for top, (_, cells) in enumerate(rows[:50]):
         names = [_name(cell) for cell in cells]
         found = {role: [names.index(name) for name in usual if name in names] for role, usual in _NAMES.items()}
+        found["count"] = found["count"] or [at for at, name in enumerate(names) if _OF_COUNTS.fullmatch(name)]
         if found["word"] and found["count"] and not any(map(_NUMBER.fullmatch, cells)):
             return {role: places[0] for role, places in found.items() if places}, cells, rows[top + 1 :]
     return None
@@ -203,7 +209,23 @@ def _by_content(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[str],
     counts = [_cell(row, columns["count"]) for row in rows[top : top + 10]]
     if counts == [str(rank) for rank in range(1, max(len(counts), 3) + 1)]:
         raise VpdmError(f"{path} numbers its words 1, 2, 3: these are ranks, and counts are needed. {_LAYOUT}")
+    _check_counts(path, columns, rows[top - 1][1] if top else [], rows[top : top + 200])
     return columns, [], rows[top:]
+
+
+def _check_counts(path: Path, columns: dict[str, int], header: list[str], rows: list[Row]) -> None:
+    """Numbers beside words may be anything. A header that says so, or ranks that they do not follow, give that away."""
+    names = [_name(cell) for cell in header]
+    words = [at for at, name in enumerate(names) if name in _NAMES["word"]]
+    sound = not words or (
+        columns["word"] in words and not _NOT_COUNTS.fullmatch(_name(_cell((0, header), columns["count"])))
+    )
+    if sound and "rank" in columns:
+        cells = [(_cell(row, columns["rank"]), _cell(row, columns["count"])) for row in rows]
+        counts = [count for _, count in sorted((int(a), int(b)) for a, b in cells if a.isdecimal() and b.isdecimal())]
+        sound = 4 * sum(later > count for count, later in pairwise(counts)) <= len(counts)
+    if not sound:
+        raise VpdmError(f"{path} has no column of counts, so it does not say how common its words are. {_LAYOUT}")
 
 
 def _cell(row: Row, column: int) -> str:
@@ -229,18 +251,23 @@ def _numbers(path: Path, cells: list[tuple[int, str]]) -> list[float]:
     return numbers.to_list()
 
 
-def _canonical(words: list[str]) -> list[str]:
-    return pl.select(canonical_word(pl.lit(pl.Series(words, dtype=pl.String)))).to_series().to_list()
+def _canonical(words: list[str], language: str = "") -> list[str]:
+    return pl.select(canonical_word(pl.lit(pl.Series(words, dtype=pl.String)), language)).to_series().to_list()
 
 
 def _name(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.casefold())
 
 
-def read_words(path: Path) -> tuple[str, ...]:
-    """A file of words, one a line, perhaps under the header `word`. They are spelt as the logs' words are."""
+def read_words(path: Path, language: str) -> tuple[str, ...]:
+    """A file of words, one a line, perhaps under the header `word`."""
     cells = read_cells(path)
-    words = parse_words(cells["column_1"]).drop_nulls().to_list() if cells.width > 1 else []
-    if not (words := words[words[:1] == ["word"] :]):
+    words = as_words(cells["column_1"].to_list(), language) if cells.width > 1 else ()
+    if not (words := words[words[:1] == ("word",) :]):
         raise VpdmError(f"{path} has no words. Put one on each line.")
-    return tuple(dict.fromkeys(words))
+    return words
+
+
+def as_words(texts: Sequence[str], language: str) -> tuple[str, ...]:
+    """Each once, spelt as the logs' words are."""
+    return tuple(dict.fromkeys(parse_words(pl.Series(texts, dtype=pl.String), language).drop_nulls()))

@@ -1,6 +1,7 @@
 """Cells as learners, words, formats and outcomes. Each function gives null where it cannot read a cell."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -23,9 +24,21 @@ ABSENT = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", 
 LOST = r"(?i)^(#(name\?|n/a|ref!|value!|num!|div/0!|null!)|\\n|\d(?:[.,]\d+)?e\+\d+)$|\x{fffd}"
 
 
-def canonical_word(word: pl.Expr) -> pl.Expr:
-    visible = word.str.replace_all(r"[\x{ad}\x{200b}\x{2060}\x{feff}]", "")
-    return visible.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+def has_dotless_i(language: str) -> bool:
+    """Whether the lower case of I is ı, and that of İ is i."""
+    return language.lower().replace("_", "-").partition("-")[0] in ("tr", "az")
+
+
+def canonical_word(word: pl.Expr, language: str = "") -> pl.Expr:
+    word = word.str.replace_all(r"[\x{ad}\x{200b}\x{2060}\x{feff}]", "").str.normalize("NFKC")
+    if has_dotless_i(language):
+        word = word.str.replace_many(["I", "İ", "i\u0307"], ["ı", "i", "i"])
+    return word.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def format_key(name: str) -> str:
+    """Formats that differ only in case or width are one."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -41,14 +54,23 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
-def parse_outcomes(values: pl.Series, *, wrong: bool = False) -> pl.Series:
-    """1 for a right answer and 0 for a wrong one. With `wrong`, a true cell marks a mistake."""
-    spellings = VERDICTS | {text: value ^ wrong for text, value in TRUTHS.items()}
-    return _on_distinct(values, lambda cell: _spelling(cell).replace_strict(spellings, default=None).cast(pl.Int8))
+def parse_outcomes(values: pl.Series, *, wrong: bool = False, own: Mapping[str, int | None] | None = None) -> pl.Series:
+    """1 for a right answer and 0 for a wrong one. With `wrong`, a true cell marks a mistake. `own` meanings win."""
+    meanings = VERDICTS | {text: value ^ wrong for text, value in TRUTHS.items()} | dict(own or {})
+    values = as_text(values).fill_null("") if "" in meanings else values
+    return _on_distinct(
+        values, lambda cell: _spelling(cell).replace_strict(meanings, default=None, return_dtype=pl.Int8)
+    )
 
 
-def are_verdicts(values: pl.Series) -> pl.Series:
-    return _on_distinct(values, lambda cell: _spelling(cell).is_in(list(VERDICTS)))
+def spellings(values: pl.Series) -> pl.Series:
+    """The form in which cells are compared with settings: `Typo ` is `typo`, and `2.0` is `2`."""
+    return _on_distinct(values, _spelling).cast(pl.String)
+
+
+def parse_tallies(values: pl.Series) -> pl.Series:
+    """Counts of answers."""
+    return spellings(values).cast(pl.UInt32, strict=False).cast(pl.Int64)
 
 
 def are_absent(values: pl.Series) -> pl.Series:
@@ -61,8 +83,8 @@ def parse_learners(values: pl.Series, *, floats: bool = False) -> pl.Series:
     return _on_distinct(values, lambda cell: _sound(_bare(cell).str.strip_suffix(".0") if floats else _bare(cell)))
 
 
-def parse_words(values: pl.Series) -> pl.Series:
-    return _on_distinct(values, lambda cell: _sound(canonical_word(_bare(cell))))
+def parse_words(values: pl.Series, language: str = "") -> pl.Series:
+    return _on_distinct(values, lambda cell: _sound(canonical_word(_bare(cell), language)))
 
 
 def parse_formats(values: pl.Series) -> pl.Series:
@@ -77,7 +99,10 @@ def parse_durations(values: pl.Series) -> pl.Series:
     """Numbers in any one unit, or seconds where the type says what the unit is."""
     if values.dtype == pl.Duration:
         return (values.dt.total_microseconds() / 1e6).cast(pl.Float32)
-    numbers = as_text(values).str.strip_chars().str.replace(",", ".").cast(pl.Float32, strict=False)
+    text = as_text(values)
+    numbers = text.cast(pl.Float32, strict=False)
+    if numbers.null_count() > text.null_count():
+        numbers = text.str.normalize("NFKC").str.strip_chars().str.replace(",", ".").cast(pl.Float32, strict=False)
     return numbers.set(~(numbers.is_finite() & (numbers >= 0)).fill_null(False), None)
 
 
@@ -107,7 +132,8 @@ def _sound(cell: pl.Expr) -> pl.Expr:
 
 
 def _spelling(cell: pl.Expr) -> pl.Expr:
-    return canonical_word(_bare(cell)).str.replace(r"^'?\+?([01])(?:[.,]0*)?(?:e\+?0+)?$", "$1")
+    whole = canonical_word(_bare(cell)).str.replace(r"^'?\+?(-?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?$", "$1")
+    return whole.str.replace(r"^(-?[0-9]+)[.,]([0-9]*[1-9])0*$", "${1}.${2}")
 
 
 def _from_bytes(cell: bytes) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -19,12 +19,16 @@ HeaderFinder = Callable[[Sequence[Row]], int]
 
 @dataclass
 class Grid:
-    """A batch has the cells, under their positions as names, and what `framed` adds. `batches` can be read again."""
+    """A batch has the cells, under their positions as names, and what `framed` adds. `batches` can be read again.
+
+    `from_path` has what the file's path says of every row, by header. No batch has those columns.
+    """
 
     kind: str
     header: list[str]
     batches: Callable[[], Iterator[pl.DataFrame]]
     sheet: str | None = None
+    from_path: dict[str, str] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

@@ -1,22 +1,27 @@
 """What kind of file a log is, and which layout it has. The content decides, never the name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import polars as pl
 
 from ..errors import VpdmError
+from .files import learner_in_name, partition_columns
 from .formats import parquet, records, workbook
 from .formats.delimited import open_delimited
 from .formats.duolingo import SLAM_START, is_traces, read_slam, read_traces
 from .formats.long import read_long
-from .formats.wide import is_wide, read_wide
+from .formats.wide import read_wide
+from .formats.wide_columns import could_be_wide, is_wide
 from .grid import Grid
-from .mapping import Warn, listed
-from .names import find_header
-from .options import Columns, LogOptions
+from .mapping import FILE_NAME, Warn
+from .names import find_header, listed, plain
+from .options import Columns, Rules
 from .reading import Batches, Reading
+from .remedies import MissingColumnError
+from .selection import Selection, path_is_selected
 from .source import HALF_WRITTEN, Source
 
 OTHER_KINDS = {
@@ -36,34 +41,68 @@ OTHER_KINDS = {
 }
 
 
-def read_answers(source: Source, columns: Columns, options: LogOptions, language: str, *, personal: bool) -> Reading:
-    """A `personal` log needs no column for the learner, and no rows under its header."""
-    digest = source.digest()
+def read_answers(source: Source, rules: Rules, *, personal: bool) -> Reading:
+    """A `personal` log needs no column for the learner, no rows under its header, and none of `where`'s columns."""
+    digest, where = source.digest(), rules.options.where
+    from_path = partition_columns(source.path)
+    if not personal and (learner := learner_in_name(source.path, rules.options.learner_from_file_name)):
+        from_path[FILE_NAME] = learner
+    if not path_is_selected(from_path, where):
+        source.warn("`where` under [logs] leaves out its folder.")
+        return Reading("not read", {}, iter([]), digest, may_be_empty=True)
     if _is_text(source) and SLAM_START.match(_start(source)):
-        return read_slam(source, digest)
+        if not personal and set(map(plain, where)) - set(map(plain, from_path)):
+            raise VpdmError("`where` under [logs] cannot choose among the rows of a SLAM file. Remove the setting.")
+        return read_slam(source, digest, rules.language)
+    # Spark and its kin write a file for each part, rows or none.
+    may_be_empty = personal or bool(partition_columns(source.path)) or source.path.name.startswith("part-")
 
-    def read(grid: Grid, warn: Warn) -> Reading:
-        _check_rows(grid, required=not personal)
-        if is_traces(grid):
-            reading = read_traces(grid, language, warn)
-        elif is_wide(grid, columns, options):
-            reading = read_wide(grid, columns, options, warn)
+    def read(whole: Grid, warn: Warn) -> Reading:
+        _check_rows(whole, required=not may_be_empty)
+        whole.from_path = from_path
+        selection = Selection(whole, where, required=not personal)
+        if selection.grid.sample.is_empty() and not personal:
+            _check_rows(selection.grid, required=False)
+            if selection.left_out:
+                warn(f"`where` under [logs] leaves out every row: {selection.values_found()}.")
+            reading = Reading("no rows", {}, iter([]), may_be_empty=True)
         else:
-            reading = read_long(grid, columns, options, warn, personal=personal)
-        reading.layout += f", {grid.kind}"
-        reading.digest = reading.digest or digest
+            reading = _read_grid(selection.grid, rules, warn, personal=personal)
+        reading.layout += f", {whole.kind}"
+        reading.ignored[:] = [header for header in reading.ignored if plain(header) not in map(plain, where)]
+        # Two files with the same text are two logs, if their paths give them other learners or formats.
+        used = [value for header, value in from_path.items() if header in reading.columns.values()]
+        reading.digest = "/".join([reading.digest or digest, *used])
+        reading.unselected = lambda: selection.left_out
         return reading
 
-    return _read_sheets(source, columns, options, read)
+    return _read_sheets(source, rules, read)
 
 
-def read_questions(source: Source, columns: Columns, options: LogOptions) -> Reading:
+def _read_grid(grid: Grid, rules: Rules, warn: Warn, *, personal: bool) -> Reading:
+    if is_traces(grid):
+        return read_traces(grid, rules.language, warn)
+    if is_wide(grid, rules):
+        return read_wide(grid, rules, warn)
+    try:
+        return read_long(grid, rules, warn, personal=personal)
+    except MissingColumnError as error:
+        if not could_be_wide(grid, rules):
+            raise
+        raise VpdmError(
+            f"{error.cause} If each row is an answer, name its columns under [columns]. If each row is a learner "
+            'and each column of outcomes a word, say so in vpdm.toml:\n\n[logs]\nlayout = "wide"'
+        ) from None
+
+
+def read_questions(source: Source, rules: Rules) -> Reading:
     def read(grid: Grid, warn: Warn) -> Reading:
         _check_rows(grid, required=True)
-        return read_long(grid, columns, options, warn, outcomes=False)
+        grid.from_path = partition_columns(source.path)
+        return read_long(grid, rules, warn, outcomes=False)
 
     source.digest()  # refuses a runaway gzip before any of it is held
-    return _read_sheets(source, columns, options, read)
+    return _read_sheets(source, rules, read)
 
 
 def _is_text(source: Source) -> bool:
@@ -87,11 +126,9 @@ def _open(source: Source, columns: Columns) -> list[Grid]:
     return [records.open_json(source, start) if records.START.match(start) else open_delimited(source, header)]
 
 
-def _read_sheets(
-    source: Source, columns: Columns, options: LogOptions, read: Callable[[Grid, Warn], Reading]
-) -> Reading:
+def _read_sheets(source: Source, rules: Rules, read: Callable[[Grid, Warn], Reading]) -> Reading:
     """The file's one table. Of a workbook, the sheets in the settings, or else the only one that is a log."""
-    grids = _open(source, columns)
+    grids, options = _open(source, rules.columns), rules.options
     chosen = [grid for grid in grids if grid.sheet in options.sheets]
     if chosen and (absent := sorted(set(options.sheets) - {grid.sheet for grid in grids})):
         source.warn(f"`sheets` names {listed(absent)}, but this workbook has no such sheet.")
@@ -120,7 +157,14 @@ def _read_sheets(
     if others:
         batches = chain.from_iterable(_of_sheet(name, reading.batches) for name, reading in readings.items())
         found = {role: header for each in readings.values() for role, header in each.columns.items()} | first.columns
-        return Reading(first.layout, found, batches, "".join(str(each.digest) for each in readings.values()))
+        return replace(
+            first,
+            columns=found,
+            batches=batches,
+            digest="".join(str(each.digest) for each in readings.values()),
+            ignored=[*dict.fromkeys(header for each in readings.values() for header in each.ignored)],
+            unselected=lambda: sum(each.unselected() for each in readings.values()),
+        )
     return first
 
 

@@ -1,41 +1,56 @@
 """Which column of a grid is which."""
 
-import json
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from ..errors import VpdmError
-from .cells import are_absent, are_verdicts, parse_outcomes
+from .cells import VERDICTS, are_absent, parse_tallies, spellings
 from .grid import Grid
-from .names import UNDIRECTED, plain
-from .options import Columns
+from .names import UNDIRECTED, listed, named, plain, quoted
+from .options import Rules
+from .remedies import missing_columns
 from .schema import ROLES, Column
 from .times import parse_times
 
 Warn = Callable[[str], None]
 
+FILE_NAME = "the file's name"
+# Headers of columns that hold words as such, and not perhaps the ids or the text of questions.
+_OF_WORDS = [*ROLES["word"][0], "lemma", "lexeme", "phrase", "wordtext", "itemname", "stimulus", "target"]
+
 
 class Mapping:
-    """`found` gives each role the name of its cells in the grid's batches."""
+    """`found` gives each role the name of its cells in the grid's batches, or a key of `from_path`."""
 
-    def __init__(self, grid: Grid, columns: Columns, warn: Warn, among: Sequence[str] | None = None) -> None:
-        self.grid, self.columns, self.warn = grid, columns, warn
-        self.among = {name: plain(self.header(name)) for name in (grid.names if among is None else among)}
+    def __init__(self, grid: Grid, rules: Rules, warn: Warn, among: Sequence[str] | None = None) -> None:
+        self.grid, self.rules, self.columns, self.warn = grid, rules, rules.columns, warn
+        self.from_path = {f"/{header}": value for header, value in grid.from_path.items()}
+        own = grid.names if among is None else among
+        self.among = {name: plain(self.header(name)) for name in (*own, *self.from_path)}
         self.found: dict[str, str] = {}
+        self.missing: list[str] = []
 
     def header(self, name: str) -> str:
-        return self.grid.header[int(name)]
+        return name[1:] if name in self.from_path else self.grid.header[int(name)]
 
     def headers(self) -> dict[str, str]:
         return {role: self.header(name) for role, name in self.found.items()}
+
+    def unused(self) -> list[str]:
+        return [name for name in self.among if name not in self.found.values() and self.header(name) != FILE_NAME]
+
+    def ignored(self) -> list[str]:
+        """The headers of the columns that have no role. One with neither a header nor cells is no column."""
+        some = (name for name in self.unused() if self.header(name) or len(self.values(name)))
+        return [self.header(name) or f"column {int(name) + 1}" for name in some]
 
     def take_settings(self, roles: Sequence[str]) -> None:
         """A setting that names no column here is passed over, since an inbox holds files from several systems."""
         accounted_for = {plain(name) for setting in self.columns for name in setting if name}
         for role in roles:
             if wanted := getattr(self.columns, role):
-                matches = named(self.grid, wanted)
+                matches = named(self.grid, wanted) or [n for n in self.from_path if self.among[n] == plain(wanted)]
                 if len(matches) > 1:
                     raise VpdmError(f"two columns are called {wanted!r}. Rename or remove one.")
                 if not matches:
@@ -47,41 +62,88 @@ class Mapping:
                     self.found[role] = matches[0]
 
     def candidates(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> list[str]:
+        """The file's own columns come before those of its folders."""
         if getattr(self.columns, role) is not False:
-            for tier in ROLES[role]:
-                if matches := [name for name in self._free(tier) if fits(name)]:
-                    return matches
+            for in_path in (False, True):
+                for tier in ROLES[role]:
+                    free = (name for name in self._free(tier) if (name in self.from_path) == in_path)
+                    if matches := [*filter(fits, free)]:
+                        return matches
         return []
 
-    def require(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> None:
-        if role not in self.found:
-            self._settle([(role, name) for name in self.candidates(role, fits)], role)
+    def find_learner(self, *, required: bool, fits: Callable[[str], bool] = lambda _: True) -> None:
+        if "learner" in self.found:
+            return
+        options = self.candidates("learner", fits)
+        if not any(self.among[name] in ROLES["learner"][0] for name in options) and self.columns.learner is not False:
+            options = [name for name in self._free(ROLES["learner"][0]) if name in self.from_path] or options
+        # Where files are named after learners, a column such as `name` or `id` is likelier something else.
+        if f"/{FILE_NAME}" in self.from_path and not any(self.among[name] in ROLES["learner"][0] for name in options):
+            options = [f"/{FILE_NAME}"]
+        if options or required:
+            self._settle([("learner", name) for name in options], "learner")
 
-    def find_learner(self, *, required: bool) -> None:
-        def fits(name: str) -> bool:
-            # In a long log a bare `id` is the learner only if it repeats; otherwise it numbers the rows.
-            return self.among[name] != "id" or self.repeats(name)
-
-        if required or self.candidates("learner", fits):
-            self.require("learner", fits)
+    def require_word(self) -> None:
+        if "word" in self.found:
+            return
+        options = self.candidates("word")
+        others = [name for name in self._free(_OF_WORDS) if name not in options and self.has_words(name)]
+        if len(options) == 1 and not others and not self.has_words(options[0]):
+            others = [name for name in self.unused() if self.among[name].startswith("word") and self.has_words(name)]
+        if len(options) == 1 and others:
+            header = self.header(options[0])
+            if plain(header) == "item" or not self.has_words(options[0]):
+                options = others + options
+            elif plain(header) != "word":
+                not_read = listed([*map(self.header, others)])
+                self.warn(f"Read {quoted(header)} as the word, and not {not_read}. `word` under [columns] chooses.")
+        options.sort(key=lambda name: not self.has_words(name))
+        is_question = len(options) == 2 and self.has_words(options[0]) and not self.has_words(options[1])
+        question = is_question and not self.columns.question and not self.candidates("question")
+        also = f"\nquestion = {quoted(self.header(options[1]))}" if question else ""
+        self._settle([("word", name) for name in options], "word", also)
 
     def require_outcome(self) -> None:
         if "correct" in self.found and "wrong" in self.found:
-            raise VpdmError("[columns] names both `correct` and `wrong`, and this file has both. Keep one setting.")
+            if not self._agree(self.found["correct"], self.found["wrong"]) and not self.has_tallies():
+                raise VpdmError("[columns] names both `correct` and `wrong`, which disagree here. Keep one setting.")
+            return
         if "correct" in self.found or "wrong" in self.found:
             return
-        options = [(role, name) for role in ("correct", "wrong") for name in self.candidates(role)]
-        fitting = [(role, name) for role in ("correct", "wrong") for name in self.candidates(role, self._has_outcomes)]
-        undirected = [name for name in self._free(UNDIRECTED) if self._has_outcomes(name)]
+        roles = ("correct", "wrong")
+        options = [(role, name) for role in roles for name in self.candidates(role)]
+        fitting = [(role, name) for role in roles for name in self.candidates(role, self.has_outcomes)]
+        if [role for role, _ in fitting] == [*roles] and self._agree(fitting[0][1], fitting[1][1]):
+            self.found.update(fitting)
+            return
+        if [role for role, _ in options] == [*roles] and any((self._tallies(name) > 1).any() for _, name in options):
+            lines = "\n".join(f"{role} = {quoted(self.header(name))}" for role, name in options)
+            raise VpdmError(
+                f"its rows seem to count right and wrong answers. If so, say so in vpdm.toml:\n\n[columns]\n{lines}"
+            )
+        undirected = [name for name in self._free(UNDIRECTED) if self.has_outcomes(name)]
         if not fitting and undirected:
-            fitting = [("correct", name) for name in undirected if are_verdicts(self.values(name)).mean() == 1]
-            if not fitting:
+            directed = [*VERDICTS, *self.rules.outcomes.listed]
+            shares = {name: spellings(self.values(name)).is_in(directed) for name in undirected}
+            fitting = [("correct", name) for name, said in shares.items() if said.sum() > 0.9 * len(said)]
+            if not fitting and not self.rules.read_outcomes(self.values(undirected[0])).has_nulls():
                 header = quoted(self.header(undirected[0]))
                 raise VpdmError(
                     f"the column {header} does not say whether 1 is a right answer or a mistake. Say which in "
                     f"vpdm.toml:\n\n[columns]\ncorrect = {header}  # or, if 1 is a mistake: wrong = {header}"
                 )
         self._settle(fitting or options, "correct")
+
+    def has_tallies(self) -> bool:
+        """Whether a row counts answers: the right ones of a total, or the right and the wrong ones."""
+        if "total" in self.found:
+            return True
+        both = [self.found[role] for role in ("correct", "wrong") if role in self.found and getattr(self.columns, role)]
+        return len(both) == 2 and all(2 * self._tallies(name).count() > len(self.values(name)) for name in both)
+
+    def check_required(self) -> None:
+        if self.missing:
+            raise missing_columns(self, self.missing)
 
     def allow(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> None:
         if role in self.found:
@@ -102,10 +164,10 @@ class Mapping:
 
     def allow_timestamp(self) -> None:
         self.allow("timestamp", lambda name: self.among[name] in ROLES["timestamp"][0] or self._has_times(name))
-        if (
-            "timestamp" not in self.found
-            or not self.values(self.found["timestamp"]).str.contains(r"^[^:]*\d[-/.]\d+[-/.]\d+(?: 00:00:00)?$").all()
-        ):
+        if "timestamp" not in self.found:
+            self._hint_at_times()
+            return
+        if not self.values(self.found["timestamp"]).str.contains(r"^[^:]*\d[-/.]\d+[-/.]\d+(?: 00:00:00)?$").all():
             return
         for name in self._free(["time", "timeofday", "時刻"]):
             clocks = self.values(name).str.replace(r"^1899-12-3[01] ", "")
@@ -135,17 +197,48 @@ class Mapping:
             self.warn(f"Every learner id ends in .0, as in {ids[0]}, and is read without it.")
         return floats
 
+    def cells(self, name: str) -> pl.Series:
+        """Of the sample."""
+        if name in self.from_path:
+            return pl.repeat(self.from_path[name] or None, len(self.grid.sample), dtype=pl.String, eager=True)
+        return self.grid.sample[name]
+
     def values(self, name: str) -> pl.Series:
-        return self.grid.sample[name].drop_nulls()
+        return self.cells(name).drop_nulls()
 
     def repeats(self, name: str) -> bool:
         return self.values(name).n_unique() <= 0.9 * len(self.values(name))
 
+    def has_outcomes(self, name: str) -> bool:
+        return 2 * self.rules.read_outcomes(self.values(name)).count() > len(self.values(name))
+
+    def has_words(self, name: str) -> bool:
+        """And not numbers, ids such as q17, or sentences."""
+        return bool(2 * self.values(name).str.contains(r"^[^\d\s_]+( [^\d\s]+){0,2}$").sum() > len(self.values(name)))
+
     def _free(self, names: Sequence[str]) -> list[str]:
         return [name for name, header in self.among.items() if header in names and name not in self.found.values()]
 
-    def _has_outcomes(self, name: str) -> bool:
-        return 2 * parse_outcomes(self.values(name)).count() > len(self.values(name))
+    def _tallies(self, name: str) -> pl.Series:
+        return parse_tallies(self.values(name))
+
+    def _agree(self, correct: str, wrong: str) -> bool:
+        right, other = (
+            self.rules.read_outcomes(self.cells(correct)),
+            self.rules.read_outcomes(self.cells(wrong), wrong=True),
+        )
+        return bool((right == other).any() and (right == other).all())
+
+    def _hint_at_times(self) -> None:
+        if self.columns.timestamp is not None or self.candidates("timestamp"):
+            return
+        for name in self.unused()[:50]:
+            if self.values(name).head(1).str.contains(
+                r"\d[-/.: ].*\d{4}|\d{4}[-/.年]|^1\d{9}"
+            ).any() and self._has_times(name):
+                header = quoted(self.header(name))
+                self.warn(f"If {header} has the answers' times, set timestamp = {header} under [columns].")
+                return
 
     def _has_times(self, name: str) -> bool:
         values = self.values(name).head(200)
@@ -155,35 +248,14 @@ class Mapping:
             return False
         return any(parse_times(values, date_order=order).count() > 0.8 * len(values) for order in ("dmy", "mdy"))
 
-    def _settle(self, options: list[tuple[str, str]], role: str) -> None:
-        if len(options) == 1:
-            self.found.update(options)
-            return
-        if options:
+    def _settle(self, options: list[tuple[str, str]], role: str, also: str = "") -> None:
+        if len(options) > 1:
             headers = [quoted(self.header(name)) for _, name in options]
             if len(set(headers)) == 1:
                 raise VpdmError(f"two columns are called {headers[0]}. Rename or remove one.")
             raise VpdmError(
                 f"{' and '.join(headers)} could each be the column for `{role}`. Say which in vpdm.toml:\n\n"
-                f"[columns]\n{options[0][0]} = {headers[0]}  # or: {options[1][0]} = {headers[1]}"
+                f"[columns]\n{options[0][0]} = {headers[0]}  # or: {options[1][0]} = {headers[1]}{also}"
             )
-        raise VpdmError(
-            f"no column has a usual name for `{role}`. The header is {listed(self.grid.header)}. If that is not the "
-            f'header, add one; otherwise name the column in vpdm.toml:\n\n[columns]\n{role} = "the header"\n\n'
-            'If each row is a learner and each column a word, set layout = "wide" under [logs] instead.'
-        )
-
-
-def named(grid: Grid, header: str) -> list[str]:
-    """The columns with exactly this header or, failing that, with it in another case or spacing."""
-    pairs = list(zip(grid.names, grid.header, strict=True))
-    exact = [name for name, cell in pairs if cell == header.strip()]
-    return exact or [name for name, cell in pairs if plain(cell) == plain(header) != ""]
-
-
-def quoted(header: str) -> str:
-    return json.dumps(header[:80], ensure_ascii=False)
-
-
-def listed(headers: Sequence[str], limit: int = 12) -> str:
-    return ", ".join(map(quoted, headers[:limit])) + (f" and {len(headers) - limit:,} more" * (len(headers) > limit))
+        self.found.update(options)
+        self.missing += [role] * (not options)

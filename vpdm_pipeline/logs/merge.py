@@ -1,5 +1,6 @@
 """Parsed logs into one table, in which an answer that several exports share counts once."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,6 +11,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from ..storage import read_json, scan_parquet
+from .cells import format_key
+from .coarse_times import without_coarse_copies
 from .schema import SCHEMA, schema_with
 from .summary import LogSummary
 from .writing import link, sink
@@ -36,7 +39,8 @@ def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str
     total = sum(summary.rows_kept for summary, _ in summaries)
     by_digest = {summary.digest: (summary, path) for summary, path in summaries}
     logs = [by_digest[digest] for digest in sorted(by_digest)]
-    if len(logs) == 1 and not exclude_learners and "event" not in logs[0][0].columns:
+    respelt = _respelt_formats([summary for summary, _ in logs])
+    if len(logs) == 1 and not exclude_learners and not respelt and "event" not in logs[0][0].columns:
         link(logs[0][1], out)
         return MergeSummary(logs[0][0].rows_kept, total - logs[0][0].rows_kept, 0)
 
@@ -44,10 +48,12 @@ def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         schema = schema_with({role for summary, _ in logs for role in summary.columns})
         parts, shared = [pl.LazyFrame(schema=schema)], []
-        for source, ((_, path), maybe_shared) in enumerate(
-            zip(logs, _maybe_shared([log for log, _ in logs]), strict=True)
-        ):
-            rows = scan_parquet(path).match_to_schema({**schema, "event": pl.String}, missing_columns="insert")
+        about = [summary for summary, _ in logs]
+        tables = [scan_parquet(path) for _, path in logs]
+        tables = [rows.with_columns(pl.col("format").replace(respelt)) for rows in tables] if respelt else tables
+        tables = without_coarse_copies(about, tables)
+        for source, (rows, maybe_shared) in enumerate(zip(tables, _maybe_shared(about), strict=True)):
+            rows = rows.match_to_schema({**schema, "event": pl.String}, missing_columns="insert")
             if maybe_shared is not None:
                 shared.append(rows.filter(maybe_shared).with_columns(source=pl.lit(source, pl.Int32)))
                 rows = rows.filter(~maybe_shared)
@@ -61,6 +67,13 @@ def merge_logs(parsed: Sequence[Path], out: Path, exclude_learners: Sequence[str
         sink(merged.filter(~excluded) if forgotten else merged, out)
     kept = _count(scan_parquet(out))
     return MergeSummary(kept, total - kept - forgotten, forgotten)
+
+
+def _respelt_formats(logs: list[LogSummary]) -> dict[str, str]:
+    """From each rarer spelling of a format to its commonest."""
+    counts = sum((Counter(log.formats) for log in logs), Counter[str]())
+    usual = {format_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: usual[format_key(name)] for name in counts if name != usual[format_key(name)]}
 
 
 def _maybe_shared(logs: list[LogSummary]) -> list[pl.Expr | None]:

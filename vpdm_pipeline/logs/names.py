@@ -1,16 +1,18 @@
 """Headers, and the row that holds them."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from .cells import TRUTHS, VERDICTS
-from .grid import Row
+from .cells import ABSENT, TRUTHS, VERDICTS
+from .grid import Grid, Row
 from .options import Columns
 from .schema import ROLES
 
 # These may hold the outcome, but do not say whether 1 is right or wrong.
 UNDIRECTED = ["label", "response", "answer", "y", "target", "value", "status", "flag", "error", "grade", "mark"]
+UNDIRECTED += ["rating", "reviewrating", "ease", "quality"]
 
 
 def plain(header: str | None) -> str:
@@ -20,12 +22,13 @@ def plain(header: str | None) -> str:
 
 
 def find_header(rows: Sequence[Row], columns: Columns) -> int:
-    """The first row that names the most required columns or, failing that, has the most cells that are not outcomes."""
+    """The first row that names the most required columns or, failing that, looks least like data."""
     required = [
         {plain(header) for role in roles for header in [getattr(columns, role)] if header}
         | {name for role in roles for tier in ROLES[role] for name in tier}
         for roles in (["learner"], ["word"], ["correct", "wrong"])
     ]
+    widest = max(sum(bool(cell and cell.strip()) for cell in row) for row in rows)
 
     def promise(row: Row) -> tuple[int, int]:
         cells = {cell.strip().lower() for cell in row if cell and cell.strip()}
@@ -33,11 +36,30 @@ def find_header(rows: Sequence[Row], columns: Columns) -> int:
         named = sum(not names.isdisjoint(usual) for usual in required)
         # A data row can hold the word `student` and the outcome `correct`; it will hardly hold all three.
         if named == 3:
-            return 2, 0
+            return 3, 0
         texts = cells - TRUTHS.keys() - VERDICTS.keys()
-        return (int(named == 2 and not any(map(_is_number, cells))), len(texts))
+        if any(map(_is_number, cells)):
+            return 0, len(texts)
+        only_names = cells.isdisjoint([*TRUTHS, *ABSENT]) and len(texts) > max(len(cells) / 2, widest - 3)
+        return 2 if named == 2 else int(only_names), len(texts)
 
     return max(range(len(rows)), key=lambda at: promise(rows[at]))
+
+
+def named(grid: Grid, header: str) -> list[str]:
+    """The columns with exactly this header or, failing that, with it in another case or spacing."""
+    pairs = list(zip(grid.names, grid.header, strict=True))
+    exact = [name for name, cell in pairs if cell == header.strip()]
+    return exact or [name for name, cell in pairs if plain(cell) == plain(header) != ""]
+
+
+def quoted(header: str) -> str:
+    """As TOML takes it."""
+    return json.dumps(header[:200], ensure_ascii=False)
+
+
+def listed(headers: Sequence[str], limit: int = 12) -> str:
+    return ", ".join(map(quoted, headers[:limit])) + (f" and {len(headers) - limit:,} more" * (len(headers) > limit))
 
 
 def _is_number(cell: str) -> bool:

@@ -1,6 +1,8 @@
 """One log in, canonical rows out."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -11,23 +13,39 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..storage import replacing, write_json
+from .cells import format_key
 from .layouts import read_answers, read_questions
-from .options import Columns, LogOptions
+from .limits import MAX_FORMATS, too_many_formats
+from .options import SKIP, Columns, LogOptions, Outcomes, Rules
 from .schema import QUERY_FIELDS, SET_ASIDE, schema_with
 from .source import Source, naming
 from .summary import LogSummary
 from .writing import write_batches
 
+NO_OUTCOMES = Outcomes()
 
-def parse_log(path: Path, folder: Path, *, columns: Columns, options: LogOptions, language: str) -> LogSummary:
-    """Write rows.parquet, set_aside.parquet and log.json into `folder`, or refuse the file and write none of them."""
+
+def parse_log(
+    path: Path,
+    folder: Path,
+    *,
+    columns: Columns,
+    options: LogOptions,
+    language: str,
+    outcomes: Outcomes = NO_OUTCOMES,
+    spared: int = 0,
+) -> LogSummary:
+    """Write rows.parquet, set_aside.parquet and log.json into `folder`, or refuse the file and write none of them.
+
+    Up to `spared` bad rows are set aside whatever their share.
+    """
     with (
         naming(path),
         replacing(folder / "rows.parquet") as draft,
         TemporaryDirectory(dir=folder, prefix=".") as scratch,
     ):
         source = Source(path, options.encoding)
-        tally = Tally(source, columns, options, language, Path(scratch))
+        tally = Tally(source, Rules(columns, options, outcomes, language), Path(scratch), spared=spared)
         write_batches(tally.kept(), draft, tally.schema)
         with replacing(folder / "set_aside.parquet") as aside:
             name = path.name.encode(errors="replace").decode()
@@ -36,14 +54,16 @@ def parse_log(path: Path, folder: Path, *, columns: Columns, options: LogOptions
     return tally.summary
 
 
-def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str) -> pl.DataFrame:
+def read_log(
+    path: Path, *, columns: Columns, options: LogOptions, language: str, outcomes: Outcomes = NO_OUTCOMES
+) -> pl.DataFrame:
     """The canonical rows of answers to diagnose: `learner` is null where no column has it, and there may be no rows.
 
     Warnings and rows set aside are logged, since the caller gets no table of them.
     """
     source = Source(path, options.encoding)
     with naming(path), TemporaryDirectory() as scratch:
-        tally = Tally(source, columns, options, language, Path(scratch), personal=True)
+        tally = Tally(source, Rules(columns, options, outcomes, language), Path(scratch), personal=True)
         rows = pl.concat([tally.schema.to_frame(), *tally.kept()]).drop("event", strict=False)
         if tally.summary.rows_set_aside:
             source.warn(tally.faults())
@@ -51,11 +71,11 @@ def read_log(path: Path, *, columns: Columns, options: LogOptions, language: str
     return rows
 
 
-def read_queries(path: Path, *, columns: Columns, options: LogOptions) -> pl.DataFrame:
+def read_queries(path: Path, *, columns: Columns, options: LogOptions, language: str = "") -> pl.DataFrame:
     """The fields of a query, of every row, in order."""
     source, batches = Source(path, options.encoding), []
     with naming(path):
-        for rows, aside in read_questions(source, columns, options).batches:
+        for rows, aside in read_questions(source, Rules(columns, options, NO_OUTCOMES, language)).batches:
             for line, reason, _ in aside.head(1).iter_rows():
                 raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
             batches.append(rows.select(name for name in QUERY_FIELDS if name in rows))
@@ -71,19 +91,10 @@ def _log_warnings(source: Source) -> None:
 class Tally:
     """Counts a log's rows as they pass, keeps the bad ones in `scratch`, and at the end may refuse the file."""
 
-    def __init__(
-        self,
-        source: Source,
-        columns: Columns,
-        options: LogOptions,
-        language: str,
-        scratch: Path,
-        *,
-        personal: bool = False,
-    ) -> None:
-        self.source, self.options, self.scratch, self.personal = source, options, scratch, personal
-        self.state = _state(source.path)
-        self.reading = read_answers(source, columns, options, language, personal=personal)
+    def __init__(self, source: Source, rules: Rules, scratch: Path, *, personal: bool = False, spared: int = 0) -> None:
+        self.source, self.options, self.scratch, self.personal = source, rules.options, scratch, personal
+        self.state, self.spared = _state(source.path), spared
+        self.reading = read_answers(source, rules, personal=personal)
         self.summary = LogSummary(self.reading.layout, self.reading.columns, digest=self.reading.digest or "")
         self.schema = schema_with(self.reading.columns)
         if "event" in self.reading.columns:
@@ -93,7 +104,14 @@ class Tally:
     def kept(self) -> Iterator[pl.DataFrame]:
         summary = self.summary
         span: list[datetime] = []
+        formats = Counter[str]()
         for rows, aside in self.reading.batches:
+            if skipped := int((rows["correct"] == SKIP).sum()):
+                rows = rows.filter(pl.col("correct") != SKIP)
+                summary.rows_skipped += skipped
+            formats.update(dict(rows["format"].value_counts().rows()))
+            if len({*map(format_key, formats)}) > MAX_FORMATS and not self.personal:
+                raise VpdmError(too_many_formats(sorted(formats), self.reading.columns.get("format")))
             summary.rows_kept += len(rows)
             summary.rows_set_aside += len(aside)
             summary.rows_timed += rows["timestamp"].count()
@@ -107,6 +125,8 @@ class Tally:
             summary.first_time, summary.last_time = min(span).isoformat(), max(span).isoformat()
         if 0 < summary.rows_timed < summary.rows_kept:
             self.source.warn(f"Only {summary.rows_timed:,} of the {summary.rows_kept:,} rows kept have a time.")
+        summary.formats, summary.ignored = dict(sorted(formats.items())), self.reading.ignored
+        summary.rows_unselected = self.reading.unselected()
         summary.warnings = self.source.warnings
         self._judge()
 
@@ -126,16 +146,25 @@ class Tally:
         summary, limit = self.summary, self.options.max_bad_share
         if _state(self.source.path) != self.state:
             raise VpdmError("it changed while it was being read. Wait for the export to finish.")
-        if not summary.rows_read and not self.personal:
+        if not (summary.rows_read or summary.rows_skipped or self.personal or self.reading.may_be_empty):
             raise VpdmError("it holds no answers. Export it again, or remove it.")
-        if summary.rows_set_aside > limit * summary.rows_read or summary.rows_set_aside == summary.rows_read > 0:
-            faults = self.faults()
-            remedy = "raise `max_bad_share` under [logs] in vpdm.toml to set them aside"
-            if ': the time "' in faults:
-                remedy = "set `timestamp = false` under [columns] in vpdm.toml to do without times"
-            elif 2 * summary.rows_kept < summary.rows_read:
-                remedy = "name the right columns under [columns] in vpdm.toml"
-            raise VpdmError(f"{faults} The limit is {100 * limit:g}%. Mend the rows, or {remedy}.")
+        allowed = max(limit * summary.rows_read, self.spared)
+        if summary.rows_set_aside > allowed or summary.rows_set_aside == summary.rows_read > 0:
+            raise VpdmError(f"{self.faults()} The limit is {100 * limit:g}%. {self._remedy()}")
+
+    def _remedy(self) -> str:
+        about = pl.col("reason").str.extract(r"the (outcome|time|learner|word)( is empty)?", 0)
+        commonest = self.set_aside().select(about.mode().sort().first()).collect().item()
+        if commonest == "the outcome" and (remedy := self.reading.outcome_remedy().strip()):
+            return remedy
+        if commonest == "the outcome is empty" and "total" not in self.reading.columns:
+            return 'If those are no answers, leave them out in vpdm.toml:\n\n[outcomes]\nskip = [""]'
+        if commonest == "the time":
+            return "Mend the rows, or do without times in vpdm.toml:\n\n[columns]\ntimestamp = false"
+        if 2 * self.summary.rows_kept < self.summary.rows_read:
+            return "Mend the rows, or name the right columns under [columns] in vpdm.toml."
+        share = math.ceil(100 * self.summary.rows_set_aside / self.summary.rows_read + 0.01) / 100
+        return f"Mend the rows, or set them aside in vpdm.toml:\n\n[logs]\nmax_bad_share = {share}"
 
 
 def _state(path: Path) -> tuple[int, int]:

@@ -1,13 +1,14 @@
 """What every layout gives: canonical rows, and rows set aside with their reasons."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from ..errors import VpdmError
 from .grid import Grid
 from .names import plain
+from .options import SKIP
 from .schema import SET_ASIDE
 from .source import HALF_WRITTEN
 
@@ -16,12 +17,20 @@ Batches = Iterator[tuple[pl.DataFrame, pl.DataFrame]]
 
 @dataclass
 class Reading:
-    """`batches` gives the kept rows and the rest. `digest` replaces the file's own where that says too little."""
+    """`batches` gives the kept rows, with those whose outcome is `SKIP`, and the rest.
+
+    `digest` replaces the file's own where that says too little. `ignored` and `unselected`, the count of rows that
+    `where` left out, are final once the batches are through.
+    """
 
     layout: str
     columns: dict[str, str]
     batches: Batches
     digest: str | None = None
+    ignored: list[str] = field(default_factory=list)
+    unselected: Callable[[], int] = int
+    outcome_remedy: Callable[[], str] = str
+    may_be_empty: bool = False
 
 
 def without_fillers(rows: pl.DataFrame, grid: Grid) -> pl.DataFrame:
@@ -57,6 +66,13 @@ def cell_fault(role: str, name: str, expected: str) -> pl.Expr:
 
 def set_aside(rows: pl.DataFrame, reason: pl.Expr, grid: Grid) -> pl.DataFrame:
     return rows.select("line", reason=reason, text=pl.coalesce("text", grid.text())).cast(SET_ASIDE)
+
+
+def each_answer(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows that count `right` answers of a `total`, as one row an answer."""
+    answers = rows.with_columns(turn=pl.int_ranges(pl.col("total").clip(1))).explode("turn")
+    correct = pl.when(pl.col("total") == 0).then(SKIP).otherwise(pl.col("turn") < pl.col("right"))
+    return answers.with_columns(correct=correct.cast(pl.Int8)).drop("turn", "right", "total")
 
 
 def cut_short(line: int) -> VpdmError:

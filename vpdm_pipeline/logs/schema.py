@@ -18,7 +18,7 @@ class Column:
     parse: Callable[[pl.Series], pl.Series]  # gives null where it cannot read a cell
     fault: str  # what is said of such a cell
     headers: str
-    weak_headers: str = ""  # these count only where none of `headers` is there
+    weak_headers: str = ""  # these count only where none of `headers` is there, and those after a `|` come last
     in_queries: bool = True  # false for what is known only once the question is answered
 
 
@@ -36,7 +36,8 @@ LEARNER = Column(
     _with_ids("learner user student examinee participant respondent pupil person testtaker anonstudent")
     + " uid 学習者 学習者id 生徒 生徒id 学生 学生id 学籍番号 ユーザー ユーザーid ユーザid 受験者",
     _with_ids("subject account member player candidate")
-    + " username studentname learnername studentnumber studentno email emailaddress name 氏名 名前 id",
+    + " username studentname learnername studentnumber studentno email emailaddress name 氏名 名前 id"
+    " | subj subjid workerid pid",
 )
 WORD = Column(
     "word",
@@ -73,7 +74,7 @@ TIMESTAMP = Column(
     "timestamp datetime ts answeredat respondedat answertimestamp eventtimestamp eventtime timestamputc "
     "timestampms unixtime 日時 回答日時 解答日時 タイムスタンプ",
     "createdat created submittedat completedat reviewedat occurredat loggedat date answerdate when epoch day "
-    "time answertime starttime startedat 日付 時刻",
+    "time answertime starttime startedat 日付 時刻 | reviewtime startedon",
 )
 
 # Every canonical log has these.
@@ -96,10 +97,13 @@ QUERY_FIELDS = [column.name for column in COLUMNS if column.in_queries]
 SCHEMA = pl.Schema({column.name: column.dtype for column in CORE})
 SET_ASIDE = pl.Schema({"line": pl.Int64(), "reason": pl.String(), "text": pl.String()})
 
-# What a file's header can stand for, with its usual names: a column, an outcome the other way round, or the id
-# by which an answer that two exports share is known.
-ROLES = {column.name: [column.headers.split(), column.weak_headers.split()] for column in COLUMNS} | {
+# What a file's header can stand for, with its usual names: a column, an outcome the other way round, the number
+# of answers of which `correct` counts the right ones, or the id by which an answer that two exports share is known.
+ROLES: dict[str, list[list[str]]] = {
+    column.name: [tier.split() for tier in (column.headers, *column.weak_headers.split("|"))] for column in COLUMNS
+} | {
     "wrong": [["wrong", "iswrong", "incorrect", "isincorrect", "mistake", "ismistake"], []],
+    "total": [[], []],
     "event": [
         [f"{name}id" for name in ("event", "answer", "response", "attempt", "review", "log", "record", "interaction")]
         + ["eventuuid"],

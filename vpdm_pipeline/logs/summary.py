@@ -17,3 +17,7 @@ class LogSummary:
     first_time: str | None = None
     last_time: str | None = None
     digest: str = ""
+    formats: dict[str, int] = field(default_factory=dict)  # the rows kept in each, as it is spelt
+    ignored: list[str] = field(default_factory=list)  # columns
+    rows_skipped: int = 0  # by `skip` under [outcomes]; these and the next are not among `rows_read`
+    rows_unselected: int = 0  # by `where`

@@ -74,6 +74,11 @@ class VocabSize(Model):
         estimate, low, high = np.exp(np.clip(levels / weights.a1 + self._intercept, 0, np.log(self._ceiling)))
         return estimate, low, high
 
+    @property
+    def supports_sizes(self) -> bool:
+        """Not where the logs' words hardly get harder with rank, as on a course."""
+        return bool(self._weights.a1 > 0.25)
+
     def proficiencies(self) -> Proficiencies:
         value = expit(np.clip(self._weights.level[:-1], -15, 15)).astype(np.float32)
         learner = np.arange(len(value), dtype=np.int32)

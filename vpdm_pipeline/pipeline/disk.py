@@ -11,8 +11,10 @@ from filelock import Timeout
 
 from .home import Home
 
+_REMEDY = "Free some space and run again. The champion and every finished result are kept."
 # Polars, safetensors, SQLite and MLflow each raise an error of their own, which keeps only the system's words.
-_SIGNS = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+# Dagster keeps only ours, and a failed step's draft is deleted, so there may be room again by then.
+_SIGNS = ("No space left on device", "Disk quota exceeded", "database or disk is full", _REMEDY)
 _NEARLY_NOTHING = 256 * 1024
 _DRAFTS = f".{'[0-9a-f]' * 32}.tmp*"
 _LONGEST_FETCH = 3600
@@ -20,8 +22,7 @@ _LONGEST_FETCH = 3600
 
 class DiskFullError(OSError):
     def __init__(self, home: Home) -> None:
-        remedy = "Free some space and run again. The champion and every finished result are kept."
-        super().__init__(errno.ENOSPC, f"The disk of {home.root} is full. {remedy}")
+        super().__init__(errno.ENOSPC, f"The disk of {home.root} is full. {_REMEDY}")
 
 
 def is_full(home: Home, error: BaseException | None = None) -> bool:
@@ -49,7 +50,7 @@ def sweep(home: Home) -> None:
     with ExitStack() as locks:
         for name in ("inbox", "parsed", "ledger", "dagster", "mlflow"):
             locks.enter_context(home.lock(name))
-        folders = ("", "dagster/", "mlflow/", "reports/**/", "logs/**/", "store/*/", "store/runs/*/")
+        folders = ("", "dagster/", "mlflow/", "reports/**/", "logs/**/", "sources/**/", "store/*/", "store/runs/*/")
         for draft in [path for folder in folders for path in home.root.glob(folder + _DRAFTS)]:
             draft.unlink(missing_ok=True)
     for draft in home.store.glob("*/draft"):

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..settings import Settings
 from .step import Step
-from .steps import champion, closing, dataset, leaderboard, logs, q_matrices, report, training, words
+from .steps import champion, closing, dataset, leaderboard, logs, q_matrices, report, screening, training, words
 
-_MODULES = (logs, dataset, words, q_matrices, training, leaderboard, champion, report, closing)
+_MODULES = (logs, dataset, screening, words, q_matrices, training, leaderboard, champion, report, closing)
 _DECLARED = {value for module in _MODULES for value in vars(module).values() if isinstance(value, Step)}
 
 # Each after its inputs.

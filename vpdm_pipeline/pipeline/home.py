@@ -13,6 +13,7 @@ from typing import Self
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ..errors import VpdmError
+from ..object_stores import scheme_of
 from ..settings import Settings, read_settings
 from ..storage import read_json, replacing
 from .digests import cached_digest
@@ -27,7 +28,9 @@ class Home:
 
     @classmethod
     def locate(cls, given: str | os.PathLike[str] | None = None) -> Self:
-        return cls(Path(given or os.environ.get("VPDM_HOME") or DEFAULT_HOME).expanduser().resolve())
+        if scheme_of(place := os.fspath(given or os.environ.get("VPDM_HOME") or DEFAULT_HOME)):
+            raise VpdmError(f"A home is a folder on a disk, and {place} is an address. Name a folder with --home.")
+        return cls(Path(place).expanduser().resolve())
 
     def create(self) -> None:
         for folder in (self.logs, self.corpora):
@@ -40,6 +43,10 @@ class Home:
     @property
     def logs(self) -> Path:
         return self.root / "logs"
+
+    @property
+    def sources(self) -> Path:
+        return self.root / "sources"
 
     @property
     def corpora(self) -> Path:
@@ -82,6 +89,20 @@ class Home:
     def named_digest(self, name: str | None) -> str | None:
         """Of the file or folder that a setting names."""
         return name and cached_digest(self.root / Path(name).expanduser())
+
+    def never_ask(self, settings: Settings) -> tuple[str, ...]:
+        if not settings.never_ask:
+            return ()
+
+        from ..lexicon.word_lists import as_words, read_words
+
+        if not isinstance(settings.never_ask, str):
+            return as_words(settings.never_ask, settings.language)
+        try:
+            path = self.file("never_ask", settings.never_ask)
+        except VpdmError as error:
+            raise VpdmError(f'{error} Words go in a list: never_ask = ["one", "two"].') from None
+        return read_words(path, settings.language)
 
     def corpus_files(self, settings: Settings) -> list[Path]:
         if settings.corpora is not None:

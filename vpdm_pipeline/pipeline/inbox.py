@@ -1,7 +1,7 @@
 """The inbox: parsing its files once each, and the user's ways of putting one in or taking it out."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from ..errors import VpdmError
-from ..logs.files import companions, is_clutter, log_files
+from ..logs.files import companions, given_logs, is_clutter, learner_in_name, log_files, partition_folders
 from ..settings import Settings
 from ..storage import replacing
 from .code import code_version
@@ -17,8 +17,9 @@ from .digests import cached_digest, content_digest, value_digest
 from .home import Home
 from .store import Store, Stored
 
-READING_SETTINGS = ("columns", "logs", "language")
+READING_SETTINGS = ("columns", "outcomes", "logs", "language")
 PARSER = "logs.read"
+SPARED_ROWS = 50  # bad ones in a database's batch, which on a quiet night is too small for a share to mean much
 
 
 class ParsedLog(TypedDict):
@@ -29,12 +30,12 @@ class ParsedLog(TypedDict):
     rows_set_aside: int
     warnings: list[str]
     digest: str  # of its text, however that is packed
-    content: str  # of its bytes
+    content: str  # of its bytes and its partition
     reading: str
 
 
-def log_digest(path: Path) -> str:
-    return value_digest([content_digest(file) for file in (path, *companions(path))])
+def log_digest(path: Path, digest: Callable[[Path], str] = content_digest) -> str:
+    return value_digest([*(digest(file) for file in (path, *companions(path))), *partition_folders(path)])
 
 
 class Inbox:
@@ -46,13 +47,13 @@ class Inbox:
         paths = log_files(self._home.logs) if self._home.logs.is_dir() else []
         return {path.relative_to(self._home.logs).as_posix(): path for path in paths}
 
-    def digests(self) -> dict[str, str]:
+    def readings(self) -> dict[str, str]:
         """Of each log that can be opened."""
-        digests = {}
+        readings = {}
         for name, path in self.files().items():
             with suppress(OSError):
-                digests[name] = log_digest(path)
-        return digests
+                readings[name] = self.reading(path, log_digest(path))
+        return readings
 
     def version(self) -> dict[str, list[str]]:
         """Of every log, with those of `test_logs`. It is quick, and never fails."""
@@ -62,30 +63,41 @@ class Inbox:
         return {name: [*map(cached_digest, (path, *companions(path)))] for name, path in files.items()}
 
     def test_files(self) -> list[Path]:
-        return [path for name in self._settings.test_logs for path in _logs_at(self._home.file("test_logs", name))]
+        return [path for name in self._settings.test_logs for path in self._given(self._home.file("test_logs", name))]
 
-    def reading(self, digest: str) -> str:
+    def _given(self, source: Path) -> list[Path]:
+        return given_logs(source, self._settings.logs.learner_from_file_name)
+
+    def reading(self, path: Path, digest: str) -> str:
         """Names a file's content together with the settings by which it is read."""
         settings = Settings(**{key: getattr(self._settings, key) for key in READING_SETTINGS})
-        return value_digest([digest, settings.model_dump(exclude_defaults=True)])
+        learner = learner_in_name(path, settings.logs.learner_from_file_name)
+        return value_digest([digest, settings.model_dump(exclude_defaults=True), *filter(None, [learner])])
 
     def parse(self, path: Path) -> Stored[ParsedLog]:
         settings, digest = self._settings, log_digest(path)
+        is_fetched = (self._home.sources / path.parent.name / "hashes" / path.name).exists()
 
         def build(folder: Path) -> ParsedLog:
             from ..logs.read import parse_log
 
             summary = parse_log(
-                path, folder, columns=settings.columns, options=settings.logs, language=settings.language
+                path,
+                folder,
+                columns=settings.columns,
+                options=settings.logs,
+                outcomes=settings.outcomes,
+                language=settings.language,
+                spared=SPARED_ROWS * is_fetched,
             )
             if log_digest(path) != digest:
                 raise VpdmError(
                     f"{path.name} changed while it was read. It is taken up once it has been written whole."
                 )
-            return cast(ParsedLog, {**asdict(summary), "content": digest, "reading": self.reading(digest)})
+            return cast(ParsedLog, {**asdict(summary), "content": digest, "reading": self.reading(path, digest)})
 
         return Store(self._home).obtain(
-            "parsed", value_digest([code_version(PARSER), path.name, self.reading(digest)]), build
+            "parsed", value_digest([code_version(PARSER), path.name, self.reading(path, digest)]), build
         )
 
     def admit(self, given: Sequence[Path]) -> dict[str, Stored[ParsedLog]]:
@@ -94,22 +106,23 @@ class Inbox:
             raise VpdmError(
                 f"{self._home.root} is a demo of simulated learners and takes no logs. Name another with --home."
             )
-        paths = [path for source in given for path in _logs_at(source)]
+        paths = [path for source in given for path in self._given(source)]
         for path in paths:
             if is_clutter(path.name):
                 raise VpdmError(f"The inbox passes over hidden files and paperwork such as {path.name}. Rename it.")
         parsed = {path: self.parse(path) for path in paths}
         with self._home.lock("inbox"):
-            present = {digest: name for name, digest in self.digests().items()} if parsed else {}
+            present = {reading: name for name, reading in self.readings().items()} if parsed else {}
             for path, stored in parsed.items():
-                if stored.facts["content"] not in present:
-                    present[stored.facts["content"]] = self._copy_in(path, stored.facts["content"])
-        return {present[stored.facts["content"]]: stored for stored in parsed.values()}
+                if stored.facts["reading"] not in present:
+                    present[stored.facts["reading"]] = self._copy_in(path, stored.facts["content"])
+        return {present[stored.facts["reading"]]: stored for stored in parsed.values()}
 
     def _copy_in(self, path: Path, digest: str) -> str:
         files = (*companions(path), path)  # the log last, so that it never lies there without its key
-        taken = any((self._home.logs / file.name).exists() for file in files)
-        folder = self._home.logs / digest[:8] if taken else self._home.logs
+        partition = Path(*partition_folders(path))
+        taken = any((self._home.logs / partition / file.name).exists() for file in files)
+        folder = self._home.logs / (digest[:8] if taken else "") / partition
         for file in files:
             with replacing(folder / file.name) as draft:
                 shutil.copyfile(file, draft)
@@ -127,13 +140,19 @@ class Inbox:
         """Move a file to `removed/`, so that nothing is lost. Returns where it went."""
         path = self.find(name)
         folder = self._home.root / "removed" / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")
+        folder = folder.joinpath(*partition_folders(path))
         folder.mkdir(parents=True)
         for file in (path, *companions(path)):
             shutil.move(file, folder / file.name)
         return folder / path.name
 
 
-def _logs_at(source: Path) -> list[Path]:
-    if not (files := log_files(source)):
-        raise VpdmError(f"{source} holds no logs. Name a log file, or a folder of them.")
-    return files
+def removed_share(home: Home, answers: Mapping[str, int]) -> float:
+    """The share of some logs' answers that `take_out` has removed, and that are not back. The keys are contents."""
+
+    def contents(folder: Path) -> set[str]:
+        return {log_digest(path, cached_digest) for path in log_files(folder)} if folder.is_dir() else set()
+
+    if removed := answers.keys() & contents(home.root / "removed"):
+        removed -= contents(home.logs)
+    return sum(answers[content] for content in removed) / max(sum(answers.values()), 1)

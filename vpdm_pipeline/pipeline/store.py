@@ -92,6 +92,9 @@ class Store:
     def is_whole(self, stored: Stored[Any]) -> bool:
         return _sealed_digest(stored.folder.parent) == stored.digest
 
+    def holds(self, asset: str, fingerprint: str, digest: str) -> bool:
+        return _sealed_digest(self._home.store / asset / fingerprint) == digest
+
     def content(self, asset: str, fingerprint: str) -> Path:
         return self._home.store / asset / fingerprint / "content"
 

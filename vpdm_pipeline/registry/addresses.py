@@ -20,8 +20,9 @@ def sqlite_uri(path: Path) -> str:
 
 
 def tracking_uri(home: Home) -> str:
-    named = os.environ.get("MLFLOW_TRACKING_URI") or home.settings().cluster.tracking
-    return named or sqlite_uri(embedded_database(home))
+    """A demo stays out of whatever registry the shell names."""
+    from_shell = None if home.demo_marker.exists() else os.environ.get("MLFLOW_TRACKING_URI")
+    return from_shell or home.settings().cluster.tracking or sqlite_uri(embedded_database(home))
 
 
 def is_served(uri: str) -> bool:
@@ -36,7 +37,7 @@ def ui_ports(home: Home) -> Ui:
 
 
 def record_ui_ports(home: Home, ports: Ui) -> None:
-    write_json(_ports_file(home), ports.model_dump())
+    write_json(_ports_file(home), ports.model_dump(exclude_none=True))
 
 
 def mlflow_url(home: Home, page: str = "") -> str:
@@ -47,7 +48,8 @@ def mlflow_url(home: Home, page: str = "") -> str:
 
 
 def dagster_url(home: Home, run_id: str) -> str:
-    return f"{_on_loopback(ui_ports(home).dagster_port)}/runs/{run_id}"
+    base = home.settings().ui.dagster_url or _on_loopback(ui_ports(home).dagster_port)
+    return f"{base.rstrip('/')}/runs/{run_id}"
 
 
 def _on_loopback(port: int) -> str:

@@ -10,6 +10,11 @@ ARTIFACT_COLUMNS = [
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 ]
+# Where the home's files lay when its first experiment was made. Other homes may have added experiments since.
+OWN_ARTIFACTS = (
+    "SELECT artifact_location FROM experiments WHERE artifact_location LIKE '%/mlflow/artifacts' "
+    "ORDER BY experiment_id LIMIT 1"
+)
 
 
 def delete_artifacts(artifact_uri: str, tracking_uri: str) -> None:
@@ -18,11 +23,11 @@ def delete_artifacts(artifact_uri: str, tracking_uri: str) -> None:
     get_artifact_repository(artifact_uri, tracking_uri=tracking_uri).delete_artifacts()
 
 
-def follow_move(database: Path, experiment: str, artifacts: Path) -> None:
+def follow_move(database: Path, artifacts: Path) -> None:
     """MLflow stores absolute paths. Rewrite them when the home has been moved, copied or restored elsewhere."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        found = connection.execute("SELECT artifact_location FROM experiments WHERE name = ?", [experiment]).fetchone()
-        if not found or found[0] == artifacts.as_uri() or not found[0].endswith("/mlflow/artifacts"):
+        found = connection.execute(OWN_ARTIFACTS).fetchone()
+        if not found or found[0] == artifacts.as_uri():
             return
         for table, column in ARTIFACT_COLUMNS:
             connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], artifacts.as_uri()])

@@ -4,8 +4,8 @@ from sqlalchemy import MetaData, create_engine, make_url, text
 
 from ..pipeline.home import Home
 from .addresses import embedded_database, sqlite_uri
-from .internals import ARTIFACT_COLUMNS
-from .tracking import EXPERIMENT, create_tables
+from .internals import ARTIFACT_COLUMNS, OWN_ARTIFACTS
+from .tracking import create_tables
 
 # The server's own name for its folder of artifacts, which stays true wherever the home is.
 SERVED_ARTIFACTS = "mlflow-artifacts:"
@@ -30,7 +30,7 @@ def move_registry(home: Home, database: str) -> None:
                     new.execute(table.insert(), list(map(dict, rows)))
         last = "SELECT greatest(max(experiment_id), 1) FROM experiments"
         new.execute(text(f"SELECT setval(pg_get_serial_sequence('experiments', 'experiment_id'), ({last}))"))
-        folder = old.scalar(text("SELECT artifact_location FROM experiments WHERE name = :name"), {"name": EXPERIMENT})
+        folder = old.scalar(text(OWN_ARTIFACTS))
         for name, column in ARTIFACT_COLUMNS if folder else ():
             change = text(f"UPDATE {name} SET {column} = replace({column}, :folder, :served)")
             new.execute(change, {"folder": f"{folder}/", "served": f"{SERVED_ARTIFACTS}/"})

@@ -10,12 +10,12 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from ..diagnosis.bundle import write_bundle
+from ..diagnosis.bundle import Bundle
 from ..diagnosis.rows import FIELDS
 
 SERVING_NEEDS = (
-    *("mlflow", "numpy", "pandas", "polars", "pydantic", "safetensors", "scipy"),
-    *("sentencepiece", "simplemma", "torch", "tqdm", "wordfreq", "xxhash"),
+    *("langcodes", "mlflow", "msgpack", "numpy", "pandas", "polars", "pydantic", "safetensors", "scipy"),
+    *("sentencepiece", "simplemma", "torch", "tqdm", "typing_extensions", "wordfreq", "xxhash"),
 )
 
 # Every input is optional and untyped, since each task reads its own fields and names the one at fault itself.
@@ -33,7 +33,7 @@ SIGNATURE = ModelSignature(
 )
 
 
-def package(folder: Path, predictor: Path, diagnoser: Path | None) -> Path:
+def package(folder: Path, bundle: Bundle) -> Path:
     """Write the model into `folder`, and return where its bundle lies."""
     os.environ.setdefault("MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING", "false")
     os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")
@@ -50,5 +50,5 @@ def package(folder: Path, predictor: Path, diagnoser: Path | None) -> Path:
         pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in SERVING_NEEDS],
     )
     placeholder.rmdir()
-    write_bundle(folder / "artifacts" / "bundle", predictor, diagnoser)
+    bundle.write(folder / "artifacts" / "bundle")
     return folder / "artifacts" / "bundle"

@@ -1,7 +1,6 @@
 """MLflow runs, in the home's own SQLite database unless MLFLOW_TRACKING_URI names another store."""
 
 import logging
-import os
 import socket
 import uuid
 from collections.abc import Iterator, Mapping
@@ -11,11 +10,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
-
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
@@ -29,8 +23,6 @@ from .training_log import SETTLED_BY_MODEL, TrainingLog, as_metrics, as_params
 # MLflow prints the traceback of a database error and then raises it, which is enough.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
 
-EXPERIMENT = "vpdm"
-STUDY_EXPERIMENT = "vpdm study"
 NOTE = "mlflow.note.content"
 _TRAINING_VIEW = "?workflowType=machine_learning"  # else the UI opens in its view of traces, which has no runs
 
@@ -43,18 +35,20 @@ def dagster_tags(home: Home, run_id: str, asset: str | None = None) -> dict[str,
 
 
 class Tracking:
-    """A `page` is an address in MLflow's UI, without the host, which may change."""
+    """The home's experiment, or that of its study. A `page` is an address in MLflow's UI, without the host."""
 
-    def __init__(self, home: Home, experiment: str = EXPERIMENT) -> None:
-        self.uri, self._home = tracking_uri(home), home
-        self.served = is_served(self.uri)
+    def __init__(self, home: Home, study: bool = False) -> None:
+        self.uri, self.name, self._home = tracking_uri(home), home.settings().name, home
+        self.served, self.embedded = is_served(self.uri), self.uri == sqlite_uri(embedded_database(home))
+        self._experiments = (self.name, f"{self.name} study")
+        experiment = self._experiments[study]
         artifacts = home.root / "mlflow" / "artifacts"
         if self.uri.startswith("http") and not getproxies():
             self._require_server()
         with home.lock("mlflow"):  # processes that create the schema or an experiment at once would race
-            if self.uri == sqlite_uri(database := embedded_database(home)):
-                _create(database)
-                follow_move(database, EXPERIMENT, artifacts)
+            if self.embedded:
+                _create(database := embedded_database(home))
+                follow_move(database, artifacts)
             self.client = MlflowClient(self.uri, registry_uri=self.uri)
             found = self.client.get_experiment_by_name(experiment)
             if found and found.lifecycle_stage == "deleted":
@@ -145,7 +139,7 @@ class Tracking:
 
     def _search(self, condition: str) -> list[Run]:
         """In the nightly experiment and the study's."""
-        experiments = filter(None, map(self.client.get_experiment_by_name, (EXPERIMENT, STUDY_EXPERIMENT)))
+        experiments = filter(None, map(self.client.get_experiment_by_name, self._experiments))
         ids = [experiment.experiment_id for experiment in experiments]
         runs = list(page := self.client.search_runs(ids, condition))
         while page.token:

@@ -7,7 +7,7 @@ crash at any point leaves either the old champion or the new one.
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,20 +16,22 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import numpy as np
-
 from ..errors import VpdmError
+from ..messages import listed
 from ..pipeline.digests import content_digest, value_digest
 from ..pipeline.home import Home
-from ..storage import read_arrays, write_arrays
+from ..pipeline.inbox import removed_share
 from .internals import delete_artifacts
+from .ownership import Ownership
 from .tracking import Tracking
 
 if TYPE_CHECKING:
+    from ..diagnosis.bundle import Bundle
     from ..diagnosis.service import Vpdm
+    from ..evaluation.evidence import Evidence
     from ..evaluation.gate import Decision, Incumbent
 
-NAME = "vpdm"
+BY_HAND = "promoted_by_hand"  # the tag has the time
 
 
 class DamagedVersionError(VpdmError):
@@ -38,6 +40,7 @@ class DamagedVersionError(VpdmError):
 
 @dataclass(frozen=True)
 class Version:
+    name: str  # of the registered model
     number: int
     run_id: str
     source: str
@@ -52,12 +55,18 @@ class Version:
 
     @property
     def page(self) -> str:
-        return f"models/{NAME}/versions/{self.number}"
+        return f"models/{self.name}/versions/{self.number}"
+
+    @property
+    def is_unproven(self) -> bool:
+        """Whether it became the champion without beating another."""
+        return "difference" not in self.figures or BY_HAND in self.tags
 
     @classmethod
     def of(cls, version: Any) -> Self:
         tags = dict(version.tags)
         return cls(
+            version.name,
             int(version.version),
             version.run_id,
             version.source,
@@ -73,22 +82,38 @@ class Version:
 
 
 class Registry:
-    def __init__(self, home: Home) -> None:
+    """The home's registered model. One that belongs to another home is refused.
+
+    A run passes `has_answers_of`, and so claims the model; see ownership.py.
+    """
+
+    def __init__(self, home: Home, has_answers_of: "Callable[[Incumbent], bool] | None" = None) -> None:
         self._home, self._tracking = home, Tracking(home)
-        self._client = self._tracking.client
+        self._client, self._name = self._tracking.client, self._tracking.name
+        self._ownership = Ownership(home, self._tracking)
+        if has_answers_of:
+            self._ownership.claim(lambda: self._comes_from_here(has_answers_of))
+        self._ownership.check()
+
+    def _comes_from_here(self, has_answers_of: "Callable[[Incumbent], bool]") -> bool:
+        if (version := self.champion() or next(iter(self.versions()), None)) is None:
+            return True
+        try:
+            return has_answers_of(self.incumbent(version))
+        except DamagedVersionError:
+            return "fingerprint" in version.tags and self._ownership.has_run
 
     def _aliases(self) -> dict[str, int]:
-        if not self._client.search_registered_models(f"name = '{NAME}'"):
-            return {}
-        return {alias: int(number) for alias, number in self._client.get_registered_model(NAME).aliases.items()}
+        model = self._ownership.model()
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
     def versions(self) -> list[Version]:
         """Newest first."""
-        found = self._client.search_model_versions(f"name = '{NAME}'")
+        found = self._client.search_model_versions(f"name = '{self._name}'")
         return sorted(map(Version.of, found), key=lambda version: -version.number)
 
     def get(self, number: int) -> Version:
-        return Version.of(self._client.get_model_version(NAME, str(number)))
+        return Version.of(self._client.get_model_version(self._name, str(number)))
 
     def champion(self) -> Version | None:
         number = self._aliases().get("champion")
@@ -97,12 +122,14 @@ class Registry:
     def already_judged(self, fingerprint: str, rules: str) -> Version | None:
         """The version that makes registering this challenger needless, if there is one."""
         champion, versions = self.champion(), self.versions()
-        if champion is None or not self._looks_whole(champion):
+        if champion and not self._looks_whole(champion):
             return None
         for version in versions:
             if version.tags.get("fingerprint") != fingerprint:
                 continue
             standing = version is versions[0] and (version.decision != "refused" or version.tags["rules"] == rules)
+            if champion is None:
+                return version if standing and version.decision == "refused" else None
             if standing or version.number == champion.number or version.decision == "rolled back":
                 return version
         return None
@@ -110,10 +137,9 @@ class Registry:
     def register(
         self,
         *,
-        predictor: Path,
-        diagnoser: Path | None,
+        bundle: "Bundle",
         evaluation_fit: Path,
-        trained_on: np.ndarray,
+        evidence: "Evidence",
         decision: "Decision",
         metrics: Mapping[str, float],
         tags: Mapping[str, str],
@@ -128,27 +154,25 @@ class Registry:
         run = opened.info
         tags = {**tags, "decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
         tags |= {f"gate.{name}": json.dumps(round(value, 6)) for name, value in decision.figures.items()}
-        tags |= {"diagnoses": json.dumps(bool(diagnoser) or tags["model"] == DIAGNOSER)}
+        tags |= {"diagnoses": json.dumps(bool(bundle.diagnoser) or tags["model"] == DIAGNOSER)}
         with self._scratch("registering") as folder:
-            bundle = package(folder / "model", predictor, diagnoser)
+            packed = package(folder / "model", bundle)
             shutil.copytree(evaluation_fit, folder / "gate" / "fit")
-            write_arrays(folder / "gate" / "trained_on.safetensors", {"identities": trained_on})
-            tags |= {"bundle_digest": content_digest(bundle), "gate_digest": content_digest(folder / "gate")}
+            evidence.save(folder / "gate")
+            tags |= {"bundle_digest": content_digest(packed), "gate_digest": content_digest(folder / "gate")}
             tags |= {"model_digest": content_digest(folder / "model")}
             self._delete_files(run.run_id)  # of an attempt that was cut short
             self._client.log_artifacts(run.run_id, str(folder))
         figures = {**metrics, **{f"gate_{name}": value for name, value in decision.figures.items()}}
         self._tracking.finish(opened, {"model": tags["model"]}, figures)
 
-        if not self._client.search_registered_models(f"name = '{NAME}'"):
-            self._client.create_registered_model(
-                NAME, description="What each learner knows. Use `models:/vpdm@champion`."
-            )
+        if not self._ownership.model():
+            self._ownership.claim(lambda: True)
         if decision.promoted:
             tags |= {"promotion": "pending"} | ({"replaced": str(champion.number)} if champion else {})
         description = f"`{tags['model']}`, {tags['decision']}. {decision.reason}"
         created = self._client.create_model_version(
-            NAME, f"{run.artifact_uri}/model", run.run_id, tags, description=description
+            self._name, f"{run.artifact_uri}/model", run.run_id, tags, description=description
         )
         if not decision.promoted:
             self._stamp(Version.of(created))
@@ -164,29 +188,64 @@ class Registry:
             if version.tags.get("promotion") == "pending":
                 self._stamp(version)
                 self._promote(version)
-                self._client.delete_model_version_tag(NAME, str(version.number), "promotion")
+                self._client.delete_model_version_tag(self._name, str(version.number), "promotion")
 
     def _promote(self, version: Version) -> None:
-        self._client.set_registered_model_alias(NAME, "champion", str(version.number))
+        self._client.set_registered_model_alias(self._name, "champion", str(version.number))
         if version.replaced in {other.number for other in self.versions()}:
-            self._client.set_registered_model_alias(NAME, "previous", str(version.replaced))
+            self._client.set_registered_model_alias(self._name, "previous", str(version.replaced))
         elif "previous" in self._aliases():
-            self._client.delete_registered_model_alias(NAME, "previous")
+            self._client.delete_registered_model_alias(self._name, "previous")
 
     def roll_back(self) -> tuple[Version, Version]:
         """Make the champion's predecessor the champion. Returns the old champion and the new."""
+        self._ownership.check(to_change=True)
         with self._home.lock("registry"):
             self.finish_promotion()
             champion = self.champion()
             if champion is None or champion.replaced not in {version.number for version in self.versions()}:
-                raise VpdmError("There is no earlier champion to go back to.")
+                promote = self._home.command("promote", "VERSION")
+                raise VpdmError(f"There is no earlier champion to go back to. `{promote}` takes any version.")
             assert champion.replaced is not None
             restored = self.get(champion.replaced)
-            self.load(restored)
-            self._client.set_model_version_tag(NAME, str(champion.number), "decision", "rolled back")
-            self._client.set_model_version_tag(NAME, str(restored.number), "decision", "promoted")
+            self._require_servable(restored)
+            self._client.set_model_version_tag(self._name, str(champion.number), "decision", "rolled back")
+            self._client.set_model_version_tag(self._name, str(restored.number), "decision", "promoted")
             self._promote(restored)
         return champion, restored
+
+    def promote(self, number: int) -> tuple[Version | None, Version]:
+        """Overrule the gate, and record that. Returns the old champion and the new."""
+        self._ownership.check(to_change=True)
+        with self._home.lock("registry"):
+            self.finish_promotion()
+            champion, versions = self.champion(), {version.number: version for version in self.versions()}
+            if number not in versions:
+                there = (
+                    f"The versions are {listed([*map(str, versions)])}." if versions else "Run `vpdm run LOG` first."
+                )
+                raise VpdmError(f"There is no version {number}. {there}")
+            if champion and champion.number == number:
+                return champion, champion
+            self._require_servable(version := versions[number])
+            now, before = (
+                datetime.now(UTC).isoformat(timespec="seconds"),
+                version.tags.get("gate_reason", version.reason),
+            )
+            reason = f"It was promoted by hand on {now[:10]}. The gate had said: {before}"
+            tags = {"decision": "promoted", "reason": reason, "gate_reason": before, BY_HAND: now}
+            for key, value in (tags | ({"replaced": str(champion.number)} if champion else {})).items():
+                self._client.set_model_version_tag(self._name, str(number), key, value)
+            self._client.update_model_version(self._name, str(number), f"`{version.model}`, promoted. {reason}")
+            self._promote(self.get(number))
+        return champion, self.get(number)
+
+    def _require_servable(self, version: Version) -> None:
+        if knows_any(self.load(version), self._home.settings().exclude_learners):
+            raise VpdmError(
+                f"Version {version.number} knows a learner who is in `exclude_learners`, so it may not be served. "
+                f"Take out any bad logs, and `{self._home.command('run')}` trains a model without them."
+            )
 
     def prune(self, keep: int) -> None:
         """Delete all but the newest `keep` versions, sparing the champion, its predecessor and any with an alias."""
@@ -195,26 +254,30 @@ class Registry:
         for version in self.versions()[keep:]:
             if version.number not in spared and "fingerprint" in version.tags:
                 self._delete_files(version.run_id)
-                self._client.delete_model_version(NAME, str(version.number))
+                self._client.delete_model_version(self._name, str(version.number))
 
     def _delete_files(self, run_id: str) -> None:
         if self._client.list_artifacts(run_id):
             delete_artifacts(self._client.get_run(run_id).info.artifact_uri, self._tracking.uri)
 
-    def load(self, version: Version) -> "Vpdm":
+    def load(self, version: Version, never_ask: Sequence[str] | None = None) -> "Vpdm":
+        """`never_ask` stands in for the version's own."""
         from ..diagnosis.bundle import load_bundle
 
         with self._files(version, "model/artifacts/bundle", "bundle_digest") as folder:
-            return load_bundle(folder, str(version.number))
+            return load_bundle(folder, str(version.number), never_ask)
 
     def incumbent(self, version: Version) -> "Incumbent":
+        from ..evaluation.evidence import Evidence
         from ..evaluation.gate import Incumbent
         from ..fitting.fitted import Fitted
 
         if not self._looks_whole(version):
             raise _damaged(version)
         with self._files(version, "gate", "gate_digest") as folder:
-            return Incumbent(Fitted.load(folder / "fit"), read_arrays(folder / "trained_on.safetensors")["identities"])
+            evidence = Evidence.load(folder)
+            removed = removed_share(self._home, evidence.origin.files if evidence.origin else {})
+            return Incumbent(Fitted.load(folder / "fit"), self.load(version), evidence, removed, version.is_unproven)
 
     def _local(self, version: Version) -> Path | None:
         return Path(url2pathname(urlsplit(version.source).path)).parent if version.source.startswith("file:") else None
@@ -251,6 +314,11 @@ class Registry:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def knows_any(served: "Vpdm", learners: Collection[str]) -> bool:
+    # The diagnoser also knows the learners under `min_responses`.
+    return not set(learners).isdisjoint((served.diagnoser or served.predictor).learners)
 
 
 def _matches(folder: Path, digest: str | None) -> bool:

@@ -16,7 +16,7 @@ from ..lexicon.ranks import Ranks
 from ..models.catalog import MODELS
 from ..pipeline.store import Facts
 from ..spreadsheets import write_csv
-from ..storage import read_json
+from ..storage import read_json, scan_parquet
 from . import charts, verdict
 from .night import Night
 from .pages import from_simulator, render
@@ -36,21 +36,18 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
     table = pl.read_parquet(night.assets["leaderboard"].folder / "leaderboard.parquet", glob=False)
     board = {row["model"]: row for row in table.iter_rows(named=True)}
     lead = night["leaderboard"]["challenger"]
-    worries = verdict.worries(
-        night, board, {name: read_json(path / "facts.json") for name, path in night.models.items()}
-    )
+    models = {name: read_json(path / "facts.json") for name, path in night.models.items()}
+    worries = verdict.worries(night, board, models)
 
     dataset = Dataset.load(night.assets["split"].folder)
     shape, sample = Shape.of(dataset), Sample.of(dataset)
-    items, judged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words))
+    questions = _questions(night) if "question" in dataset.rows.extra else []
+    items, judged, unjudged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words), questions)
     simulated = night.simulated or from_simulator(dataset.learners)
     del dataset  # the diagnoser, which is loaded next, is as large
     write_csv(items.with_columns(pl.selectors.float().round(3)), items_file)
 
-    findings = {
-        key: items.filter(finding=finding)
-        for key, finding in (("flat", checking.NO_SEPARATION), ("harder", checking.HARDER), ("easier", checking.EASIER))
-    }
+    findings = {key: items.filter(finding=finding) for key, finding in checking.FINDINGS.items()}
     html = render(
         "report.html",
         night=night,
@@ -72,6 +69,9 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
             key: {"count": found.height, "rows": found.head(ITEMS_SHOWN).to_dicts()} for key, found in findings.items()
         },
         items_judged=judged,
+        items_unjudged=unjudged,
+        has_questions=bool(questions),
+        alike=verdict.alike(models),
         items_file=items_file.name,
         item_rules=checking,
     )
@@ -129,6 +129,11 @@ def _ranks(night: Night, words: list[str]) -> np.ndarray | None:
     if new := [word for word in words if word not in known]:
         known |= Ranks.load(night.assets["frequency_ranks"].folder).lookup(new).select("word", "rank").rows()
     return np.array([known[word] for word in words])
+
+
+def _questions(night: Night) -> list[str]:
+    log = scan_parquet(night.assets["filtered_responses"].folder / "kept.parquet")
+    return log.select(pl.col("question").unique().drop_nulls()).collect().to_series().to_list()
 
 
 def _set_aside(night: Night) -> list[tuple[str, int]]:

@@ -1,9 +1,15 @@
-"""One learner's page: skills, vocabulary size, frequency bands and the words to study."""
+"""One learner's page, for someone who knows no statistics."""
 
-import numpy as np
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
 import polars as pl
 
+from ..diagnosis.advice import KNOWN
+from ..diagnosis.replies import Diagnosis, Review
 from ..diagnosis.service import Vpdm
+from ..diagnosis.skills import TOO_FEW, UNTESTED
 from ..errors import VpdmError
 from ..fitting.diagnoser import posterior_of, ranks_of
 from ..fitting.fitted import Fitted
@@ -11,7 +17,8 @@ from . import learner_charts as charts
 from .pages import from_simulator, render
 
 WORDS_TO_STUDY = 10
-FEW_ANSWERS = 30
+# The periods of the review plan, by how many days ahead each ends.
+PERIODS = {"Within a day": 1, "Within a week": 7, "Within a month": 30}
 
 
 def learner_page(
@@ -27,39 +34,62 @@ def learner_page(
         raise VpdmError("A page is about one learner. Name one, or give one learner's answers with --responses.")
     (diagnosis,) = vpdm.diagnose(learner, answers, at)
     assert vpdm.diagnoser is not None
-    cohort, bands = posterior_of(vpdm.diagnoser).proficiencies()[:-1], vpdm.bands(learner, answers, at)
-    skills = [
-        {"name": name, **_measure(value, others)}
-        for (name, value), others in zip(diagnosis["skills"].items(), cohort.T, strict=True)
-    ]
-    trait, size = _trait(irt, diagnosis["learner"]), diagnosis["vocabulary_size"]
-    draw = charts.radar if 3 <= len(skills) <= charts.MOST_SPOKES else charts.skill_bars
+    scale, size = posterior_of(vpdm.diagnoser).scale, diagnosis["vocabulary_size"]
+    skills, reviews = _skills(diagnosis), vpdm.review(learner, answers, at)
+    progress = vpdm.progress(learner, answers, at).drop_nulls("time")
+    shows_size = size["supported"] and progress["supported"].all()
+    has_radar = 3 <= len(skills) <= charts.MOST_SPOKES and all(skill["measured"] for skill in skills)
     return render(
         "learner.html",
         simulated=simulated or from_simulator(vpdm.diagnoser.learners),
         diagnosis=diagnosis,
-        few_answers=diagnosis["answers"] < FEW_ANSWERS,
-        new_answers=answers is not None,
         size=size,
+        is_course=scale.is_course,
+        is_list=scale.closed,
+        at_given=at is not None,
+        new_answers=answers is not None,
         skills=skills,
-        trait=trait,
-        has_irt=irt is not None,
-        cohort=len(cohort),
-        skills_chart=draw(skills, trait["standing"] if trait else None),
-        bands=bands.to_dicts(),
-        bands_chart=charts.bands(bands, size),
+        radar=charts.radar(skills, _trait(irt, diagnosis["learner"])) if has_radar else None,
+        progress=progress.to_dicts(),
+        shows_size=shows_size,
+        progress_chart=charts.progress(progress, shows_size) if len(progress) > 1 else None,
+        bands_chart=charts.bands(vpdm.bands(learner, answers, at)) if size["supported"] and not scale.closed else None,
         study=vpdm.recommend(learner, answers, WORDS_TO_STUDY, at=at),
+        plan=_plan(reviews),
+        today=reviews[0]["as_of"] if reviews else None,
         sources=ranks_of(vpdm.diagnoser).sources,
     )
 
 
-def _measure(value: float, cohort: np.ndarray) -> dict[str, float]:
-    """Each model has a scale of its own. The share of learners below is one that they have in common."""
-    return {"value": value, "standing": float(((cohort < value).sum() + 0.5) / (len(cohort) + 1))}
+def _skills(diagnosis: Diagnosis) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "answers": diagnosis["skill_answers"][name], **found}
+        | {"measured": found["verdict"] not in (UNTESTED, TOO_FEW)}
+        for name, found in diagnosis["skill_evidence"].items()
+    ]
 
 
-def _trait(irt: Fitted | None, learner: str | None) -> dict[str, float] | None:
+def _plan(reviews: Sequence[Review]) -> dict[str, list[str]]:
+    """The words met, by when to review them."""
+    plan: dict[str, list[str]] = {name: [] for name in ("Now: missed", "Now: could slip", *PERIODS, "Later")}
+    for entry in reviews:
+        due, today = entry["due"], entry["as_of"]
+        if entry["missed"]:
+            when = "Now: missed"
+        elif entry["chance"] < KNOWN:
+            when = "Now: could slip"
+        elif due and today and entry["due_supported"]:
+            days = (date.fromisoformat(due[:10]) - date.fromisoformat(today[:10])).days
+            when = next((name for name, end in PERIODS.items() if days <= end), "Later")
+        else:
+            when = "Later"
+        plan[when].append(entry["word"])
+    return {when: words for when, words in plan.items() if words}
+
+
+def _trait(irt: Fitted | None, learner: str | None) -> float | None:
+    """The share of learners below this one by `irt`, which has one figure for all skills."""
     if irt is None or learner not in irt.learners:
         return None
     traits = irt.model.proficiencies().value
-    return _measure(float(traits[irt.learners.index(learner)]), traits)
+    return float(((traits < traits[irt.learners.index(learner)]).sum() + 0.5) / (len(traits) + 1))

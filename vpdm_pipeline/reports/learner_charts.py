@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.dates import date2num, num2date
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from .drawing import BLUE, GREY, ORANGE, PALE, RULE, canvas, chart, legend, rows_canvas, shortened
+from .drawing import BLUE, GREY, ORANGE, PALE, RULE, canvas, chart, legend, shortened
 
 MOST_SPOKES = 8
-_LEARNER, _TRAIT, _TYPICAL = "this learner", "IRT's trait", "median learner"
+_LEARNER, _TRAIT, _TYPICAL = "this learner", "all skills as one", "typical"
 
 Skills = Sequence[Mapping[str, Any]]
 
@@ -39,25 +40,29 @@ def radar(skills: Skills, trait: float | None) -> Axes:
 
 
 @chart
-def skill_bars(skills: Skills, trait: float | None) -> Axes:
-    """For too few skills to span a radar, or too many."""
-    axes, lines = rows_canvas([skill["name"] for skill in skills]), range(len(skills))
-    axes.barh(lines, [skill["standing"] for skill in skills], 0.5, color=PALE, edgecolor=BLUE, label=_LEARNER)
-    if trait is not None:
-        axes.axvline(trait, color=ORANGE, linewidth=1.6, label=_TRAIT)
-    axes.axvline(0.5, color=GREY, linewidth=1, linestyle="--", label=_TYPICAL)
-    axes.set(xlim=(0, 1), xlabel="Share of learners below")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+def progress(table: pl.DataFrame, shows_size: bool) -> Axes:
+    axes, days = canvas(2.8), table["time"].dt.date().to_numpy()
+    if shows_size:
+        axes.fill_between(days, table["low"], table["high"], color=PALE, alpha=0.6, linewidth=0, label="likely range")
+        axes.plot(days, table["vocabulary_size"], "o-", color=BLUE, markersize=3, label="vocabulary")
+    else:
+        axes.plot(days, table["words_met"], "o-", color=GREY, markersize=3, label="words met")
+        axes.plot(days, table["words_known"], "o-", color=BLUE, markersize=3, label="words known")
+    first, last = date2num(days[[0, -1]])
+    ticks = np.unique(np.linspace(first, last, 4).round())
+    axes.set_xticks(ticks, [f"{day.day} {day:%b}" if last - first < 300 else f"{day:%b %Y}" for day in num2date(ticks)])
+    axes.set(ylim=(0, None), ylabel="Words")
+    axes.locator_params(axis="y", integer=True)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     legend(axes)
     return axes
 
 
 @chart
-def bands(table: pl.DataFrame, size: Mapping[str, Any]) -> Axes:
-    axes, first, last = canvas(3.3), table["first_rank"].to_numpy() - 1, table["last_rank"].to_numpy()
+def bands(table: pl.DataFrame) -> Axes:
+    axes, first, last = canvas(2.8), table["first_rank"].to_numpy() - 1, table["last_rank"].to_numpy()
     axes.bar(first, table["share_known"].to_numpy(), last - first, align="edge", color=BLUE, edgecolor="white")
-    axes.set(xlim=(0, last.max()), ylim=(0, 1), ylabel="Share known")
-    axes.set_xlabel(f"Rank among {size['unit']}, commonest first")
+    axes.set(xlim=(0, last.max()), ylim=(0, 1), ylabel="Share known", xlabel="Words, from the commonest to the rarest")
     axes.grid(axis="x", visible=False)
     axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..messages import counted, listed
 from ..pipeline.store import Facts, Stored
-from .pages import counted
-
-NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,3 @@ def changes(before: Facts, now: Facts) -> Iterator[str]:
     if trained := [name for name, fingerprint in now["models"].items() if before["models"].get(name) != fingerprint]:
         every = len(trained) == len(now["models"]) > 1
         yield f"All {counted(len(trained), 'model')} were trained again." if every else f"Trained: {listed(trained)}."
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more

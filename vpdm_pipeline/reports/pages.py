@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Iterable
+from datetime import date
 from functools import cache
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from ..messages import counted
 
 _SIMULATED_ID = re.compile(r"sim(-new)?-\d{5,}")
 
@@ -23,8 +26,15 @@ def number(value: float | None, spec: str = ".3f") -> str:
     return text.replace("-", "−") if re.search("[1-9]", text) else text.lstrip("+-")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def share(value: float) -> str:
+    """An estimated share, which is never quite none or all."""
+    return f"{min(max(value, 0.01), 0.99):.0%}"
+
+
+def day(time: str) -> str:
+    """Of an ISO time: 5 March 2024."""
+    found = date.fromisoformat(time[:10])
+    return f"{found.day} {found:%B %Y}"
 
 
 def render(template: str, package: str = __package__, **values: Any) -> str:
@@ -47,5 +57,7 @@ def _environment(package: str) -> Environment:
         "percent": lambda value: number(value, ".0%"),
         "whole": lambda value: number(value, ",.0f"),
         "counted": counted,
+        "share": share,
+        "day": day,
     }
     return environment

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from ..evaluation.assessment import BASELINE
+from ..messages import NAMES_SHOWN, counted, listed
 from ..pipeline.store import Facts
-from .night import NAMES_SHOWN, Night, listed
-from .pages import counted, number
+from .night import Night
+from .pages import number
 
 POOR_CALIBRATION = 0.03
 LOW_RELIANCE = 0.01
+LEAST_ODDS = 3.0  # between a high and a low proficiency; 0.6 and 0.4 have 2.25
 FEW_TEST_ROWS = 1_000
 LOW_COVERAGE = 0.5
 MUCH_FILTERED = 0.25
@@ -17,7 +19,8 @@ MUCH_FILTERED = 0.25
 def decision(champion: Facts) -> str:
     challenger = f"version {champion['challenger_version']} ({champion['challenger_model']})"
     if champion["decision"] == "refused":
-        return f"The newest model, {challenger}, was refused, so the champion stays. {champion['reason']}"
+        overrule = f"`vpdm promote {champion['challenger_version']}` overrules the gate."
+        return f"The newest model, {challenger}, was refused, so the champion stays. {champion['reason']} {overrule}"
     if champion["decision"] == "rolled back":
         return f"The newest model, {challenger}, was rolled back. The same data will not promote it again."
     if champion["challenger_version"] != champion["champion_version"]:
@@ -30,6 +33,16 @@ def decision(champion: Facts) -> str:
 def worries(night: Night, board: Mapping[str, Facts], models: Mapping[str, Facts]) -> list[str]:
     """The gravest first. `board` has the leaderboard's rows and `models` each training's facts, by name."""
     return [*_of_the_run(night), *_of_the_challenger(night, board, models), *_of_the_data(night)]
+
+
+def alike(models: Mapping[str, Facts]) -> dict[str, tuple[float, float]]:
+    """The models whose proficiencies hardly differ, each with the range that holds 98% of them."""
+    ranges = {
+        name: (facts.get("proficiency_low", 0), facts.get("proficiency_high", 1)) for name, facts in models.items()
+    }
+    return {
+        name: (low, high) for name, (low, high) in ranges.items() if high * (1 - low) < LEAST_ODDS * low * (1 - high)
+    }
 
 
 def _of_the_run(night: Night) -> Iterator[str]:
@@ -67,13 +80,15 @@ def _of_the_challenger(night: Night, board: Mapping[str, Facts], models: Mapping
         yield f"The chances that {name} gives are off by {row['calibration_error'] * 100:.1f} points on average."
     if row["reliance"] is not None and row["reliance"] < LOW_RELIANCE:
         yield f"{name} hardly uses its proficiencies: swapping learners' costs only {number(row['reliance'])} AUC."
+    if name in alike(models):
+        yield f"{name} diagnoses nothing: its proficiencies are all alike."
     if unfinished := [model for model, facts in models.items() if not facts["converged"]]:
         yield f"Still improving when training stopped: {', '.join(unfinished)}. Raise `max_epochs` under [training]."
     for model, facts in models.items():
         if facts["trained_without"]:
             yield f"{model} was trained without {' and '.join(facts['trained_without'])}."
-        if facts.get("sizes_supported", 1) < 0.5:
-            yield "Vocabulary sizes are rough: the logs' words say little about the ranks at which most learners stand."
+        if facts.get("sizes_supported", 1) < 0.5 and not facts.get("is_course"):
+            yield "Most learners are told only a least vocabulary size: the logs have no words rare enough for them."
 
 
 def _of_the_data(night: Night) -> Iterator[str]:
@@ -84,7 +99,9 @@ def _of_the_data(night: Night) -> Iterator[str]:
             "`set_aside.parquet`, beside this page, has the file, line and reason of each."
         )
     yield from night.log_warnings
-    if (share := 1 - filtered["rows_kept"] / filtered["rows"]) > MUCH_FILTERED:
+    yield from filter(None, (night["responses"]["strays"], filtered.get("random")))
+    too_few = filtered["rows"] - filtered["rows_kept"] - sum(filtered["random_learners"].values())
+    if (share := too_few / filtered["rows"]) > MUCH_FILTERED:
         yield f"{share:.0%} of the answers fit no model, as their learners have fewer than `min_responses`."
     if (rows := night["split"]["test_rows"]) < FEW_TEST_ROWS:
         yield f"The test set has only {counted(rows, 'answer')}, so every figure is uncertain."

@@ -1,5 +1,6 @@
 """The report's section on words and vocabulary sizes."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..diagnosis.tables import word_table
 from ..fitting.diagnoser import posterior_of, size_unit
 from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
-from ..models.lexical_irt.knowledge import knowledge
+from ..models.lexical_irt.knowledge import Support, knowledge
 from ..models.vocab_size import VocabSize
 from . import charts
 from .night import Night
@@ -45,18 +46,21 @@ def _ranks(fitted: Fitted, night: Night) -> dict[str, Any] | None:
 
 
 def _sizes(fitted: Fitted) -> dict[str, Any]:
-    learners = np.arange(len(fitted.learners))[:: len(fitted.learners) // MOST_LEARNERS + 1]
+    learners, is_course = np.arange(len(fitted.learners))[:: len(fitted.learners) // MOST_LEARNERS + 1], False
     if isinstance(fitted.model, VocabSize):
-        (estimate, low, high), supported = (values[learners] for values in fitted.model.sizes()), None
+        estimate, low, high = (values[learners] for values in fitted.model.sizes())
+        supported = float(fitted.model.supports_sizes)
     else:
         learners = learners[:: posterior_of(fitted).learners.history.sizes(learners).sum() // MOST_ANSWERS + 1]
-        size = knowledge(posterior_of(fitted).of(learners)).size
-        estimate, low, high, supported = size.estimate, size.low, size.high, float(size.supported.mean())
+        found, is_course = knowledge(posterior_of(fitted).of(learners)), posterior_of(fitted).scale.is_course
+        (estimate, low, high), supported = astuple(found.size), float((found.support == Support.FULL).mean())
     unit, weight = size_unit(fitted), len(fitted.learners) / len(learners)
+    label = "Words known, of those met" if is_course else f"Vocabulary size, in {unit}"
     return {
-        "chart": charts.histogram(estimate.round(), f"Vocabulary size, in {unit}", weight),
+        "chart": charts.histogram(np.maximum(estimate.round(), 1), label, weight),
         "model": fitted.name,
         "unit": unit,
+        "is_course": is_course,
         "deciles": np.quantile(estimate, [0.1, 0.9]),
         "width": float(np.median(high - low)),
         "supported": supported,

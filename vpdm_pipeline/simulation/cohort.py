@@ -63,7 +63,7 @@ class Cohort:
         """Write the log as CSV, gzipped CSV or Parquet, by the name's ending."""
         name = path.name.lower()
         if not name.endswith((".csv", ".csv.gz", ".parquet")):
-            raise VpdmError(f"A simulated log cannot be written as {path.name}. Use .csv, .csv.gz or .parquet.")
+            raise VpdmError(f"A simulated log cannot be written as {path.suffix!r}. Use .csv, .csv.gz or .parquet.")
         with replacing(path) as draft:
             if name.endswith(".parquet"):
                 register_io_source(lambda *_: self._frames(), schema=SCHEMA).sink_parquet(draft)

@@ -54,10 +54,11 @@ class _Judge:
         paper: float | None = None,
         measure: str | None = None,
         alike: bool = False,
+        names: Sequence[Cell] = (),
     ) -> Iterator[Claim]:
-        """That the mean of the cells `above` exceeds that of those `below`."""
+        """That the mean of the cells `above` exceeds that of those `below`, if all the models that it names ran."""
         above, below = self.ranked(above), self.ranked(below)
-        if above and below and above != below:
+        if above and below and above != below and all(cell in self.results for cell in names):
             high, low = (Estimate.mean(map(self.results.estimate, cells)) for cells in (above, below))
             yield Claim(text, measure or f"{above[0].model} less {below[0].model}", high - low, paper, alike)
 
@@ -71,7 +72,8 @@ def _of_models(judge: _Judge) -> Iterator[Claim]:
     yield from judge.claim("NCD beats the other baselines", [Cell("ncd")], classical[:1], 0.003)
     measure = "mean of the skill variants less mean of the word-level ones"
     yield from judge.claim("Skills are better concepts than words", skills, words, 0.006, measure)
-    yield from judge.claim("Word, subword and semantic concepts are comparable", words[:1], words[-1:], 0, alike=True)
+    text = "Word, subword and semantic concepts are comparable"
+    yield from judge.claim(text, words[:1], words[-1:], 0, alike=True, names=[*map(Cell, WORD_VARIANTS)])
 
 
 def _of_formats(judge: _Judge) -> Iterator[Claim]:
@@ -101,11 +103,11 @@ def _of_adjustments(judge: _Judge) -> Iterator[Claim]:
     measure = "mean of vpdm_subword and vpdm_semantic less vpdm_word"
     for form, words in _forms(none[: len(WORD_VARIANTS)]):
         text = f"Without adjustment, related words help ({form} form)"
-        yield from judge.claim(text, words[1:], words[:1], 0.028, measure)
+        yield from judge.claim(text, words[1:], words[:1], 0.028, measure, names=words)
     typed = [[Cell(model, format_, "none") for format_ in judge.results.spelling_formats] for model in WORD_VARIANTS]
     text = "Without adjustment, related words help where the word is typed"
     measure = f"{measure}, on {' and '.join(judge.results.spelling_formats)}"
-    yield from judge.claim(text, typed[1] + typed[2], typed[0], 0.071, measure)
+    yield from judge.claim(text, typed[1] + typed[2], typed[0], 0.071, measure, names=typed[0] + typed[1] + typed[2])
 
 
 def _of_alpha(judge: _Judge) -> Iterator[Claim]:

@@ -191,9 +191,9 @@ class Study:
 
     @cached_property
     def _tracking(self) -> "Tracking":
-        from ..registry.tracking import STUDY_EXPERIMENT, Tracking
+        from ..registry.tracking import Tracking
 
-        return Tracking(self._run.home, STUDY_EXPERIMENT)
+        return Tracking(self._run.home, study=True)
 
     @cached_property
     def _parent(self) -> "MlflowRun":

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 import polars as pl
 
 from ...errors import VpdmError
-from ..cells import DEFAULT_FORMAT, as_text, parse_formats, parse_learners, parse_outcomes, parse_words
+from ..cells import DEFAULT_FORMAT, as_text, parse_formats, parse_learners, parse_outcomes, parse_tallies, parse_words
 from ..files import companions
 from ..grid import Grid, split_lines
-from ..limits import MAX_ANSWERS_IN_A_TRACE
-from ..mapping import Warn, listed
-from ..names import plain
-from ..reading import Batches, Reading, cut_short, set_aside, shape_fault, without_fillers
+from ..limits import MAX_ANSWERS_IN_A_ROW
+from ..mapping import Warn
+from ..names import listed, plain
+from ..reading import Batches, Reading, cut_short, each_answer, set_aside, shape_fault, without_fillers
 from ..schema import SCHEMA, SET_ASIDE
 from ..source import Source, naming
 from ..times import parse_times
@@ -23,7 +23,7 @@ SLAM_DAY_ZERO = datetime(2016, 1, 1, tzinfo=UTC)
 TRACE_COLUMNS = ["user_id", "lexeme_string", "session_seen", "session_correct", "learning_language", "timestamp"]
 
 
-def read_slam(source: Source, digest: str) -> Reading:
+def read_slam(source: Source, digest: str, language: str) -> Reading:
     key = None
     for path in companions(source.path):
         with naming(path):
@@ -37,7 +37,7 @@ def read_slam(source: Source, digest: str) -> Reading:
         "timestamp": "days",
         "event": "id",
     }
-    return Reading("Duolingo SLAM", columns, _slam_batches(source, key), digest)
+    return Reading("Duolingo SLAM", columns, _slam_batches(source, key, language), digest)
 
 
 def _read_key(source: Source) -> pl.DataFrame:
@@ -49,7 +49,7 @@ def _read_key(source: Source) -> pl.DataFrame:
     return key
 
 
-def _slam_batches(source: Source, key: pl.DataFrame | None) -> Batches:
+def _slam_batches(source: Source, key: pl.DataFrame | None, language: str) -> Batches:
     line, carried, labelled = 1, "", 0
     text = pl.col("text")
     for block in source.blocks():
@@ -76,7 +76,7 @@ def _slam_batches(source: Source, key: pl.DataFrame | None) -> Batches:
         days = exercise.extract(r"\sdays:(\S+)").cast(pl.Float64, strict=False)
         tokens = tokens.with_columns(
             learner=parse_learners(exercise.extract(r"user:(\S+)")),
-            word=parse_words(tokens["fields"].list.get(1, null_on_oob=True)),
+            word=parse_words(tokens["fields"].list.get(1, null_on_oob=True), language),
             format=parse_formats(exercise.extract(r"\sformat:(\S+)")),
             correct=parse_outcomes(tokens["label"], wrong=True),
             timestamp=pl.lit(SLAM_DAY_ZERO)
@@ -126,13 +126,13 @@ def _trace_batches(grid: Grid, language: str, warn: Warn) -> Batches:
         word = as_text(rows[lexeme]).str.replace(r"^\s*<\*sf>/", "").str.extract(r"^([^/<]+)")
         rows = rows.with_columns(
             learner=parse_learners(rows[user]),
-            word=parse_words(word),
+            word=parse_words(word, language),
             format=pl.lit(DEFAULT_FORMAT),
             timestamp=parse_times(rows[time]),
-            seen=as_text(rows[seen]).str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False),
-            right=as_text(rows[right]).str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False),
+            total=parse_tallies(rows[seen]),
+            right=parse_tallies(rows[right]),
         )
-        counted = pl.col("seen").is_between(1, MAX_ANSWERS_IN_A_TRACE) & pl.col("right").is_between(0, "seen")
+        counted = pl.col("total").is_between(1, MAX_ANSWERS_IN_A_ROW) & pl.col("right").is_between(0, "total")
         reason = pl.coalesce(
             shape_fault(len(header), grid),
             pl.when(pl.col("code").ne_missing(wanted)).then(pl.lit("the learning_language is unreadable")),
@@ -142,10 +142,9 @@ def _trace_batches(grid: Grid, language: str, warn: Warn) -> Batches:
             ),
             pl.when(~counted.fill_null(False)).then(pl.lit("session_correct is not a count from 0 to session_seen")),
         )
-        answers = rows.filter(reason.is_null()).select(
-            "learner", "word", "format", "timestamp", "right", turn=pl.int_ranges("seen")
+        answers = each_answer(
+            rows.filter(reason.is_null()).select("learner", "word", "format", "timestamp", "right", "total")
         )
-        answers = answers.explode("turn").with_columns(correct=(pl.col("turn") < pl.col("right")).cast(pl.Int8))
         yield (
             answers.select(SCHEMA.names()),
             set_aside(without_fillers(rows.filter(reason.is_not_null()), grid), reason, grid),

@@ -1,121 +1,80 @@
 """Tables with one row a learner and one column a word."""
 
+from collections.abc import Callable
+
 import polars as pl
 import xxhash
 
 from ...errors import VpdmError
-from ..cells import are_absent, as_text, parse_outcomes, parse_words
+from ..cells import are_absent, as_text, parse_words
 from ..grid import Grid
-from ..mapping import Mapping, Warn, listed, named
-from ..names import plain
-from ..options import Columns, LogOptions
+from ..mapping import Warn
+from ..names import listed, plain
+from ..options import Rules
 from ..reading import Batches, Reading, cut_short, shape_fault, without_fillers
-from ..schema import CORRECT, ROLES, SCHEMA, SET_ASIDE
+from ..remedies import unread_outcomes
+from ..schema import CORRECT, SCHEMA, SET_ASIDE
 from .long import RowParser
+from .wide_columns import BATCH_CELLS, OUTCOME_HEADERS, others_than, word_columns
 
-# With fewer columns of outcomes than this, a table could be a long log with a few flags.
-SURELY_WIDE = 10
-BATCH_CELLS = 2_000_000
-SUMMARY_ROWS = ["total", "totals", "sum", "mean", "average", "合計", "平均"]
+SUMMARY_ROWS = ["total", "totals", "sum", "mean", "average", "overall average", "group average", "合計", "平均"]
 TRAITS = ["gender", "sex", "male", "female", "native", "group", "consent", "treatment", "condition", "passed", "total"]
+TRAITS += ["year", "class", "grade", "level", "semester", "cohort"]
 
 
-def word_columns(grid: Grid, columns: Columns, options: LogOptions) -> list[str]:
-    """The columns that hold outcomes, whatever they are called: `time`, `score` and `word` are words too."""
-    spoken_for = [header for _, header in columns if header and header != columns.word] + list(options.not_words)
-    taken = {name for header in spoken_for for name in named(grid, header)}
-    cells = grid.sample.head(BATCH_CELLS // len(grid.header)).unpivot()
-    cells = cells.filter(~are_absent(cells["value"]))
-    counts = cells.with_columns(read=parse_outcomes(cells["value"])).group_by("variable")
-    tallies = counts.agg(good=pl.col("read").count(), bad=pl.col("read").null_count(), distinct=pl.n_unique("value"))
-    good, bad = pl.col("good"), pl.col("bad")
-    others = set(tallies.filter((bad >= good) | ((bad > 1) & (bad > 0.1 * good)))["variable"])
-    ids = [name for tier in ROLES["learner"] for name in tier]
-    first = grid.sample["0"]
-    if plain(grid.header[0]) in ids and first.null_count() == 0 and first.n_unique() == len(first):
-        others.add("0")
-    words = parse_words(pl.Series(grid.header))
-    return [
-        name for name, word in zip(grid.names, words, strict=True) if word and name not in others and name not in taken
-    ]
-
-
-def is_wide(grid: Grid, columns: Columns, options: LogOptions) -> bool:
-    if options.layout == "long":
-        return False
-    words = word_columns(grid, columns, options)
-    others = Mapping(grid, columns, lambda _: None, sorted(set(grid.names) - set(words), key=int))
-    if (columns.word and set(named(grid, columns.word)) - set(words)) or others.candidates("word"):
-        return False
-    if options.layout == "wide":
-        return True
-    # With no header, the first row of outcomes has been taken for one.
-    answered = [name for name in words if grid.sample[name].count()]
-    if len(answered) < 2 or parse_outcomes(pl.Series([others.header(name) for name in answered])).null_count() == 0:
-        return False
-    flags = Mapping(grid, columns, others.warn, words)
-    outcome = any(flags.candidates(role) for role in ("correct", "wrong"))
-    ids = (named(grid, columns.learner) if columns.learner else []) or others.candidates("learner")
-    known = {*ids, *others.candidates("format"), *others.candidates("timestamp")}
-    unknown = [name for name in others.among if name not in known and others.header(name)]
-    if len(answered) >= SURELY_WIDE:
-        return not (outcome and unknown and any(map(others.repeats, ids)))
-    # The few words of a short long log can all be such as `right` and `no`.
-    if outcome and flags.candidates("word", lambda name: flags.values(name).str.contains(r"^\D").any()):
-        return False
-    # An unknown column may hold the words of a long log, and is likelier to if it is text or learners repeat.
-    texts = [name for name in unknown if 2 * others.values(name).str.contains(r"^\D").sum() > len(grid.sample)]
-    if ids and any(map(others.repeats, ids)):
-        return not (outcome or unknown)
-    return not (outcome and texts) and (bool(ids) or len(texts) < 2 or not any(map(others.repeats, texts)))
-
-
-def read_wide(grid: Grid, columns: Columns, options: LogOptions, warn: Warn) -> Reading:
-    words = word_columns(grid, columns, options)
-    if not words:
-        raise VpdmError(f"no column holds only outcomes such as 1 and 0. The header is {listed(grid.header)}.")
-    mapping = Mapping(grid, columns, warn, sorted(set(grid.names) - set(words), key=int))
+def read_wide(grid: Grid, rules: Rules, warn: Warn) -> Reading:
+    words = word_columns(grid, rules)
+    mapping = others_than(words, grid, rules, warn)
+    if all(plain(mapping.header(name)) in OUTCOME_HEADERS for name in words if len(mapping.values(name))):
+        raise VpdmError(
+            f"it is not a wide table: no word heads a column of outcomes. The header is {listed(grid.header)}. "
+            "If each row is an answer, remove `layout` from [logs], and name its columns under [columns]."
+        )
     mapping.take_settings(["learner", "format", "timestamp"])
     if "learner" not in mapping.found:
         ids = mapping.candidates("learner")
         bare = [name for name in ids if mapping.among[name] == "id"]
-        unnamed = not grid.header[0] and columns.learner is None and mapping.values("0").str.contains(r"\D").any()
+        unnamed = not grid.header[0] and rules.columns.learner is None and mapping.values("0").str.contains(r"\D").any()
         if bare or (unnamed and not ids):
             mapping.found["learner"] = bare[0] if bare else "0"
-        elif ids:
-            mapping.require("learner")
+        mapping.find_learner(required=False)
     mapping.allow_format()
     mapping.allow_timestamp()
 
-    expected = {name for header in options.not_words for name in named(grid, header)} | set(mapping.found.values())
-    if ignored := [
-        mapping.header(name) or f"column {int(name) + 1}"
-        for name in mapping.among
-        if name not in expected and len(mapping.values(name))
-    ]:
-        warn(f"Ignored {listed(ignored)}: a word's column has a header, and only outcomes such as 1 and 0.")
-    if traits := [mapping.header(name) for name in words if plain(mapping.header(name)) in TRAITS]:
+    ignored, expected = mapping.ignored(), [*map(plain, (*rules.options.not_words, *rules.options.where))]
+    if unexpected := [header for header in ignored if plain(header) not in expected and header not in grid.from_path]:
+        warn(f"Ignored {listed(unexpected)}: a word's column has a header, and outcomes written like the others'.")
+    if traits := _traits([mapping.header(name) for name in words if len(mapping.values(name))]):
         warn(f"Read {listed(traits)} as words. If they describe learners, list them in `not_words` under [logs].")
     digest = None if "learner" in mapping.found else _digest(grid)
     if digest:
         warn("No column holds a learner's id, so each row is a learner of its own, named after the table and the row.")
-    headers = mapping.headers() | {"word": f"{len(words):,} columns: {listed([mapping.header(n) for n in words], 3)}"}
-    return Reading("wide", headers, _batches(RowParser(mapping, options), words, digest), digest)
+    batches = _batches(RowParser(mapping), words, digest, ignored.append)
+    reading = Reading("wide", mapping.headers() | {"word": "each column of outcomes"}, batches, digest, ignored)
+    not_words = "List any columns that are not words in `not_words` under [logs]."
+    reading.outcome_remedy = lambda: f"{not_words} {unread_outcomes(mapping, words)}"
+    return reading
+
+
+def _traits(headers: list[str]) -> list[str]:
+    """Those that seem to name a variable: a usual one, or with an underscore where most have none."""
+    odd = 2 * sum("_" in header for header in headers) < len(headers)
+    return [header for header in headers if plain(header) in TRAITS or "Grade/" in header or (odd and "_" in header)]
 
 
 def _digest(grid: Grid) -> str:
     """Of every cell and nothing else, so that learners keep their names when the table is saved another way."""
-    digest = xxhash.xxh3_128(",".join(filter(None, grid.header)).encode())
+    digest = xxhash.xxh3_128(",".join(filter(None, [*grid.header, *grid.from_path.values()])).encode())
     for batch in grid.batches():
         rows = without_fillers(batch, grid).select(grid.text().str.strip_chars(",") + "\n")
         digest.update(rows.to_series().str.join("").item().encode())
     return digest.hexdigest()
 
 
-def _batches(reader: RowParser, words: list[str], digest: str | None) -> Batches:
-    grid, count = reader.grid, 0
-    spelt = parse_words(pl.Series([grid.header[int(name)] for name in words]))
-    needed = 1 + max(map(int, [*words, *reader.found.values()]))
+def _batches(reader: RowParser, words: list[str], digest: str | None, ignore: Callable[[str], None]) -> Batches:
+    grid, rules, count, answered = reader.grid, reader.rules, 0, set[str]()
+    spelt = parse_words(pl.Series([grid.header[int(name)] for name in words]), rules.language)
+    needed = max(reader.needed, 1 + max(map(int, words)))
     summary = pl.when(pl.col("learner").str.to_lowercase().is_in(SUMMARY_ROWS)).then(pl.lit("it sums up other rows"))
     fault = pl.coalesce(shape_fault(needed, grid), reader.fault(), summary)
     for whole in grid.batches():
@@ -134,10 +93,12 @@ def _batches(reader: RowParser, words: list[str], digest: str | None) -> Batches
             place = pl.int_range(0, len(sound) * len(words), eager=True)
             row, column = place // len(words), place % len(words)
             cells = pl.concat([as_text(sound[name]) for name in words], rechunk=True).gather(column * len(sound) + row)
+            cells = cells.fill_null("") if "" in rules.outcomes.listed else cells
             given = cells.is_not_null()
             answers = sound.select("line", "learner", "format", "timestamp")[row.filter(given)]
             answers = answers.with_columns(word=spelt.gather(column.filter(given)), cell=cells.filter(given))
-            answers = answers.with_columns(correct=parse_outcomes(answers["cell"]))
+            answers = answers.with_columns(correct=rules.read_outcomes(answers["cell"]))
+            answered.update(answers.drop_nulls("correct")["word"].unique())
             unread = answers.filter(pl.col("correct").is_null())
             aside = [
                 unsound.select("line", reason="fault", text=pl.coalesce("text", grid.text())),
@@ -151,3 +112,6 @@ def _batches(reader: RowParser, words: list[str], digest: str | None) -> Batches
                 answers.drop_nulls("correct").select(SCHEMA.names()),
                 pl.concat(aside).cast(SET_ASIDE).sort("line", maintain_order=True),
             )
+    for name, word in zip(words, spelt, strict=True):
+        if word not in answered:
+            ignore(grid.header[int(name)])

@@ -52,7 +52,10 @@ class Block:
     over the posterior of each logit, at one standard deviation above its mean and one below.
     """
 
-    def __init__(self, learners: slice, history: History, by_format: np.ndarray, n_words: int) -> None:
+    def __init__(
+        self, learners: slice, history: History, by_format: np.ndarray, n_words: int, share: np.ndarray | float = 1.0
+    ) -> None:
+        """`share` is the part of its weight that each answer has."""
         self.learners = learners
         item = history.format.astype(np.int64) * n_words + history.word
         keys = np.sort(item << 32 | np.arange(len(item)))
@@ -64,10 +67,13 @@ class Block:
         self._sittings = Sittings(history, by_format)
         self._sittings.cell = self._sittings.cell[order]
 
-        self._weight, self._rehearsed = (values[order] for values in repeats(history))
+        weight, rehearsed = repeats(history)
+        self._weight, self._rehearsed = (weight * share)[order].astype(np.float32), rehearsed[order]
         learner = history.learner[order]
-        # A chequerboard, so that the two sides balance for each learner and for each item, even in a full table.
-        self._side = (1 - 2 * ((order - history.start[learner] + learner) % 2)).astype(np.int8)
+        # The sides take turns, so that they balance for each learner. Where that starts is no matter of the
+        # learner's number, which changes whenever somebody joins.
+        first = history.start[learner]
+        self._side = (1 - 2 * ((order - first + history.word[first] + history.time[first]) % 2)).astype(np.int8)
 
     def __len__(self) -> int:
         return len(self._correct)
@@ -79,31 +85,39 @@ class Block:
         score, information = np.mean(sides, axis=0) * self._weight
         self._move(shared, mean, covariance, score, information)
 
-    def step(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, sums: Sums) -> None:
-        """Improve the learners likewise, and add to `sums`. To halve the cost, an answer takes one side only."""
-        sittings = self._sittings
+    def step(
+        self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, sums: Sums, both_sides: bool
+    ) -> None:
+        """Improve the learners likewise, and add to `sums`.
+
+        One side for each answer halves the cost. That is as noisy as the answers themselves, so a small log takes both.
+        """
+        sittings, sides = self._sittings, (1, -1) if both_sides else (self._side,)
         before = sittings.logits(mean)
-        logit = self._logit(shared, before) + self._side * self._spread(shared, covariance)
-        response = self._response(shared, logit)
-        error = self._correct - response.chance
-        weight = response.precision * self._weight
-        gain = weight * response.slope
-        score, information = gain * error, gain * response.slope
+        centre, spread = self._logit(shared, before), self._spread(shared, covariance)
+        points = [(logit, self._response(shared, logit)) for logit in (centre + side * spread for side in sides)]
+        score, information = (
+            np.mean([response.derivatives(self._correct) for _, response in points], axis=0) * self._weight
+        )
         sums.evidence.append(self._move(shared, mean, covariance, score, information))
 
         sums.answers += self._format_sizes
-        sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum())
         if shared.sitting_variance:
             sums.sittings += sittings.luck_sums(covariance, shared.sitting_variance)
         sums.steps += sittings.walk_sums(covariance, shared.daily_variance)
 
-        jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
-        jacobian[:ERROR] = response.jacobian(logit, self._rehearsed)
-        jacobian[ERROR] = error - response.slope * (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
-        sums.by_item.reshape(ERROR + 1, -1)[:, self._items] += np.add.reduceat(jacobian * gain, self._first, axis=1)
-        jacobian *= np.sqrt(weight)
-        for format_, part in enumerate(self._by_format(jacobian)):
-            sums.by_format[format_] += part @ part.T
+        moved = (sittings.logits(mean) - before).astype(np.float32)[sittings.cell]
+        for logit, response in points:
+            sums.loss -= float(np.log(np.abs(1 - self._correct - response.chance)).sum()) / len(points)
+            jacobian = np.empty((ERROR + 1, len(self)), dtype=np.float32)
+            jacobian[:ERROR] = response.jacobian(logit, self._rehearsed)
+            jacobian[ERROR] = self._correct - response.chance - response.slope * moved
+            weight = response.precision * self._weight / len(points)
+            by_item = np.add.reduceat(jacobian * (weight * response.slope), self._first, axis=1)
+            sums.by_item.reshape(ERROR + 1, -1)[:, self._items] += by_item
+            jacobian *= np.sqrt(weight)
+            for format_, part in enumerate(self._by_format(jacobian)):
+                sums.by_format[format_] += part @ part.T
 
     def _move(
         self,

@@ -32,7 +32,7 @@ class Sample:
     """Evenly spaced learners, replayed through the filter. `ease_variance` is that of each item's fitted ease."""
 
     def __init__(self, history: History, items: Items, skills: Skills, prior: np.ndarray, ease_variance: np.ndarray):
-        self.history = history = history.take(np.flatnonzero(np.diff(history.start))[:: len(history) // MOST_ROWS + 1])
+        self.history = history = history.sample(MOST_ROWS)
         self._items, self._skills, self._variance = items, skills, ease_variance[history.format, history.word]
         smoothed = smooth(items, skills, prior, history, 1e-2)
         self._fitted_ease = smoothed.likelihood.ease

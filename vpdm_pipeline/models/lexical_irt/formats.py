@@ -25,7 +25,7 @@ class Prior(NamedTuple):
 FLOOR_PRIOR = Prior(0.2, 0.12, 0.0, 0.6, 0.05)
 SLIP_PRIOR = Prior(0.02, 0.04, 0.001, 0.35, 0.03)
 STEEPNESS_PRIOR = Prior(1.0, 0.2, 0.3, 3.0, 0.1)
-TAIL_PRIOR = Prior(0.01, 0.01, 0.0, 0.04, 0.005)
+TAIL_PRIOR = Prior(0.01, 0.01, 0.0, 0.02, 0.005)  # with more room it trades against the steepness without end
 REHEARSAL_PRIOR = Prior(0.0, 0.3, 0.0, 2.0, 0.1)
 EASE_PRIOR = Prior(0.0, 2.0)
 # In the order of the Jacobian's rows.

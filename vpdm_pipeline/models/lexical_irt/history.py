@@ -126,6 +126,12 @@ class History:
         latest[answered] = self.time[self.start[answered + 1] - 1]
         return latest
 
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Each learner's sum of these whole numbers, one an answer."""
+        totals, answered = np.zeros(self.n_learners, dtype=np.int64), np.flatnonzero(np.diff(self.start))
+        totals[answered] = np.add.reduceat(values, self.start[answered], dtype=np.int64)
+        return totals
+
     def blocks(self) -> Iterator[tuple[slice, Self]]:
         """Views of runs of whole learners."""
         for learners in runs(np.diff(self.start)):
@@ -139,6 +145,10 @@ class History:
     def take(self, learners: np.ndarray) -> Self:
         sizes = self.sizes(learners)
         return self._chosen(np.r_[0, sizes.cumsum()], ranges(self.start[np.minimum(learners, self.n_learners)], sizes))
+
+    def sample(self, rows: int) -> Self:
+        """Evenly spaced learners, with about this many answers at most."""
+        return self.take(np.flatnonzero(np.diff(self.start))[:: len(self) // rows + 1])
 
     def until(self, tick: int) -> Self:
         kept = self.time <= tick
@@ -189,8 +199,11 @@ def places_within(learner: np.ndarray) -> np.ndarray:
 
 def in_threads(work: Callable[[A], B], parts: Sequence[A]) -> Iterator[B]:
     """In order. NumPy lets go of the interpreter's lock, so blocks can share the cores."""
+    if len(parts) < 2:
+        yield from map(work, parts)
+        return
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        yield from (pool.map if len(parts) > 1 else map)(work, parts)
+        yield from pool.map(work, parts)
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

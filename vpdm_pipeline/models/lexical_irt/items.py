@@ -17,12 +17,18 @@ class Words:
     ease: np.ndarray
     expected: np.ndarray  # the ease that its features predict
     variance: np.ndarray  # of the ease
+    discrimination: np.ndarray  # multiplies the logit
     by_format: np.ndarray  # (words, formats): what is particular to each item
     log_rank: np.ndarray
     counted: np.ndarray  # whether it is one of the ranked words that a size counts
 
     def __len__(self) -> int:
         return len(self.ease)
+
+    def gain(self, word: np.ndarray | slice, variance: np.ndarray | float = 0.0) -> np.ndarray:
+        """What multiplies a mean logit, given the word's own variance and this further one."""
+        discrimination = self.discrimination[word]
+        return discrimination * damping(discrimination**2 * (self.variance[word] + variance))
 
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -80,9 +86,7 @@ class Items:
 
     def base(self, word: np.ndarray, format_: np.ndarray, logit: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The logit of knowing each item without the app, averaged over the learner's `variance` and the word's."""
-        return np.clip(
-            self.formats.shapes(format_).bend(logit * damping(variance + self.words.variance[word])), -15, 15
-        )
+        return np.clip(self.formats.shapes(format_).bend(logit * self.words.gain(word, variance)), -15, 15)
 
     def _unanswered(self, ease: np.ndarray, log_rank: np.ndarray) -> Words:
         n = len(ease)
@@ -90,6 +94,7 @@ class Items:
             ease=ease,
             expected=ease,
             variance=np.full(n, self.widths.new_word),
+            discrimination=np.ones(n),
             by_format=np.zeros((n, len(self.formats.ease))),
             log_rank=log_rank,
             counted=np.zeros(n, dtype=bool),

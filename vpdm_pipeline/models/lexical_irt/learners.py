@@ -17,7 +17,7 @@ LONGEST_STEP = 1.0  # logits; Newton's method overshoots where a few answers are
 class Skills:
     """A learner is a vector of traits: the level, a contrast for each skill that `reference` lacks, and a trend.
 
-    `reference` is the format that asks for recognition alone, or else the commonest of the
+    `reference` is the format that asks for recognition alone, or else a common one of the
     simplest. Its skills cannot be told from the level, and so equal it.
     """
 
@@ -25,17 +25,21 @@ class Skills:
     reference: int
     by_format: np.ndarray  # (formats, traits)
     by_skill: np.ndarray  # (skills, traits)
+    needs: np.ndarray  # (formats, skills)
 
     @classmethod
     def of(cls, q: QMatrix | None, answers_by_format: np.ndarray) -> Self:
         names = list(q.concepts) if q else [RECOGNITION]
         needs = q.matrix.toarray() > 0 if q else np.ones((len(answers_by_format), 1), dtype=bool)
-        recognises = needs[:, np.array(names) == RECOGNITION].any(axis=1)
-        reference = int(np.lexsort([-answers_by_format, needs.sum(axis=1), ~recognises, answers_by_format == 0])[0])
+        recognises = needs @ (np.array(names) == RECOGNITION)
+        kinds = np.lexsort([needs.sum(axis=1), ~recognises, answers_by_format == 0])
+        alike = (needs.sum(axis=1) == needs[kinds[0]].sum()) & (recognises == recognises[kinds[0]])
+        # Not simply the commonest: two that are about as common would take turns from night to night.
+        reference = int(np.argmax(alike & (3 * answers_by_format >= answers_by_format[alike].max())))
         contrasted = ~needs[reference]
         by_format = np.column_stack([np.ones(len(needs)), needs[:, contrasted], np.zeros(len(needs))])
         by_skill = np.column_stack([np.ones(len(names)), np.eye(len(names))[:, contrasted], np.zeros(len(names))])
-        return cls(names, reference, by_format, by_skill)
+        return cls(names, reference, by_format, by_skill, needs)
 
     def logits(
         self, mean: np.ndarray, covariance: np.ndarray, chosen: np.ndarray, format_: np.ndarray

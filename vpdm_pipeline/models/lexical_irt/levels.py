@@ -9,7 +9,7 @@ from .earlier import repeats
 from .history import DAY, NEVER, History, in_threads, ranges
 from .items import Items
 from .learners import TREND, TREND_DAYS, Learners, Skills, newton_step
-from .response import Response, Shape, damping
+from .response import Response, Shape
 from .sittings import Sittings
 
 TOLERANCE = 1e-3  # logits; the step that falls below it is still taken
@@ -22,7 +22,7 @@ class Likelihood:
     """Of each answer, as a function of what the learner adds to its logit."""
 
     ease: np.ndarray
-    flatter: np.ndarray  # a word whose ease is unsure tells less: its curve, averaged over that, is flatter
+    gain: np.ndarray  # less for a word whose ease is unsure: its curve, averaged over that, is flatter
     shape: np.ndarray
     rehearsal: np.ndarray
     weight: np.ndarray
@@ -32,20 +32,18 @@ class Likelihood:
     def of(cls, items: Items, history: History) -> Self:
         word, format_, (weight, rehearsed) = history.word, history.format, repeats(history)
         rehearsal = items.formats.rehearsal[format_] * rehearsed
-        flatter = damping(items.words.variance[word])
-        return cls(
-            items.ease(word, format_), flatter, items.formats.shape[:, format_], rehearsal, weight, history.correct
-        )
+        gain = items.words.gain(word)
+        return cls(items.ease(word, format_), gain, items.formats.shape[:, format_], rehearsal, weight, history.correct)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(values[..., chosen] for values in vars(self).values()))
 
     def response(self, logit: np.ndarray) -> Response:
-        return Response.at((self.ease + logit) * self.flatter, Shape(*self.shape), self.rehearsal)
+        return Response.at((self.ease + logit) * self.gain, Shape(*self.shape), self.rehearsal)
 
     def derivatives(self, logit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         score, information = self.response(logit).derivatives(self.correct)
-        return self.weight * self.flatter * score, self.weight * self.flatter**2 * information
+        return self.weight * self.gain * score, self.weight * self.gain**2 * information
 
 
 class Smoothed:

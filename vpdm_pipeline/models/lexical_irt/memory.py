@@ -187,7 +187,7 @@ class NetworkMemory:
             *torch.from_numpy(items.formats.shape[:2, queries.format].astype(np.float32)),
         )
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def recall(self, queries: Queries, items: Items) -> Recall:
         traces = Traces.of(queries, items.formats.ease, self.timed)
         terms = self.terms(queries, traces, items)

@@ -15,7 +15,8 @@ from .items import Items
 from .memory import FAST, FAST_SCALE, LASTING, SLOW, SLOW_SCALE, Memory, Network, NetworkMemory, Terms
 from .traces import NEUTRAL, OPTIONAL, RISING, question_keys
 
-FEWEST_REPEATS = 30
+FEWEST_REPEATS = 300
+LEAST_ERROR = 0.1  # the share of answers that are taken to be guesses, or slips, at the least
 FEWEST_LEARNERS = 5  # with fewer, an effect of a word or a question would only learn their answers by heart
 MOST_STEPS, LARGEST_BATCH, RATE = 600, 2048, 0.06
 LEFT_OUT = 0.15  # of the rows are trained without an optional column, since a request may lack it
@@ -119,16 +120,21 @@ def _leave_out(terms: Terms, column: str, rows: Tensor | slice) -> None:
 
 @torch.no_grad()
 def _start(network: Network, terms: Terms, n_learners: int) -> None:
-    """Where the logs have no repeats, this is the memory: the outcomes count, and next to nothing fades."""
+    """Where the logs have next to no repeats, this is the memory, and next to nothing fades.
+
+    A word is then known or not, and the last answer moves the odds of that by Bayes' rule.
+    """
     table, gaps = torch.cat([terms.rising, terms.neutral], dim=1)[terms.met], terms.elapsed[terms.met].numpy()
-    scales, fading, last = np.array([DAY, 300.0]), -3.0, 0.5
+    floor, slip = (max(float(values.mean()), LEAST_ERROR) for values in (terms.floor, terms.slip))
+    right, wrong = math.log((1 - slip) / floor), math.log(slip / (1 - floor))
+    scales, fading, last, lasting = np.array([DAY, 300.0]), -3.0, (right - wrong) / 2, (right + wrong) / 2
     if len(table) >= FEWEST_REPEATS:
         network.centre, network.spread = table.mean(dim=0), table.std(dim=0).clamp(min=0.3)
-        scales, fading, last = np.maximum(np.quantile(gaps, [0.8, 0.15]), 1), -1.0, 0.0
+        scales, fading, last, lasting = np.maximum(np.quantile(gaps, [0.8, 0.15]), 1), -1.0, 0.0, 0.0
         if n_learners < FEWEST_LEARNERS:  # the base is then an echo of the very answers that the memory reads
             network.most_trust.zero_()
     network.start[[SLOW_SCALE, FAST_SCALE]] = torch.tensor(np.log(scales), dtype=torch.float32)
-    network.start[[SLOW, FAST]] = fading
+    network.start[[SLOW, FAST]], network.start[LASTING] = fading, lasting
     for name in ("right", "wrong", "recent"):
         network.rising_out[RISING.index(name), LASTING] = 0.15
     network.rising_out[RISING.index("last"), LASTING] = last

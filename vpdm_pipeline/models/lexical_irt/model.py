@@ -8,6 +8,7 @@ import numpy as np
 from ..protocol import SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
 from ..training.device import choose_device, describe_device
 from ..training.progress import warn_unconverged
+from .discrimination import with_discriminations
 from .examples import Examples, Sample
 from .history import DAY, Clock, History, places_within
 from .learners import TREND, Learners, Skills
@@ -82,7 +83,7 @@ class LexicalIrt(Model):
         return {
             "difficulty": -known.ease(items.word, items.format),
             "expected_difficulty": -known.words.expected[items.word] - known.formats.ease[items.format],
-            "discrimination": steepness,
+            "discrimination": steepness * known.words.discrimination[items.word],
             "guess": floor,
             "slip": slip,
         }
@@ -101,6 +102,7 @@ class LexicalIrt(Model):
             **{f"{name}_sd": float(np.sqrt(variance)) for name, variance in variances.items()},
             **{f"uses_{name}": float(name in posterior.memory.columns) for name in OPTIONAL},
             "longest_gap_days": posterior.memory.horizon / DAY,
+            "is_course": float(posterior.scale.is_course),
             "rank_slope": posterior.scale.slope,
             "sizes_supported": float(posterior.scale.supports(posterior.learners.mean[:-1, 0]).mean()),
         }
@@ -131,6 +133,7 @@ class LexicalIrt(Model):
     ) -> Curve:
         assert inputs.words is not None
         items, curve = self._training.run(history, passes, monitor)
+        items = with_discriminations(items, skills, self._training.prior, history)
         learners = learners_of(items, skills, self._training.prior, history)
         sample = Sample(history, items, skills, self._training.prior, self._training.ease_variance)
         train = partial(train_memory, items=items, timed=clock.timed, seed=self.options.seed, device=self._device)

@@ -1,5 +1,6 @@
 """A fitted `lexical_irt` and its predictions. Nothing here changes it: new answers give a new one."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +15,7 @@ from .items import Items
 from .learners import Learners, Skills
 from .levels import Likelihood, Path, filtered, learners_of
 from .memory import Memory
-from .response import Response, damping, sigmoid
+from .response import Response, sigmoid
 from .size import Scale
 from .traces import Queries
 
@@ -68,6 +69,28 @@ class Posterior:
             )
             time[untimed] = self.clock.seconds(np.maximum(start, 0) + places_within(learner))
         return replace(answers, time=time)
+
+    def last_time(self) -> int | None:
+        """Of the latest answer, in Unix seconds."""
+        return int(self.clock.seconds(self.learners.history.latest(0).max(initial=0))) if self.clock.timed else None
+
+    def lacks(self, answers: Rows) -> np.ndarray:
+        """Whether each answer is new: not one with the learner, word, second and outcome of one that it holds.
+
+        The format is left aside, since a request may omit it. Like answers are counted.
+        """
+        history, is_new = self.learners.history, np.ones(len(answers), dtype=bool)
+        if not self.clock.timed or answers.time is None or not len(history):
+            return is_new
+        moment = answers.learner.astype(np.int64) << 32 | self.clock.ticks(answers.time, np.zeros(1))
+        held = np.flatnonzero(np.isin(history.moment, moment[answers.time != NO_TIME]))
+        left = Counter(
+            zip(*(each[held].tolist() for each in (history.moment, history.word, history.correct)), strict=True)
+        )
+        for i in np.flatnonzero(np.isin(moment, history.moment[held]) & (answers.time != NO_TIME)):
+            answer = int(moment[i]), int(answers.word[i]), int(answers.correct[i])
+            is_new[i], left[answer] = left[answer] <= 0, left[answer] - 1
+        return is_new
 
     def after(self, answers: Rows) -> Self:
         """With further answers, for a diagnosis: each learner's whole history is smoothed again."""
@@ -134,24 +157,35 @@ class Posterior:
         return chance
 
     def proficiencies(self, traits: np.ndarray | None = None) -> np.ndarray:
-        """Of these traits, or else of every learner and then a stranger.
+        """Of these traits, or else of every learner and then a stranger."""
+        return self.proficiency_at((self.learners.mean if traits is None else traits) @ self.skills.by_skill.T)
 
-        Each is the chance of knowing the logs' median word, with that skill's contrast added.
+    def proficiency_at(self, logit: np.ndarray) -> np.ndarray:
+        """The chance of knowing the logs' median word, at a level with a skill's contrast added.
+
+        Nearly everyone recognises that word of a course, so there it is a word that the typical learner half knows.
         """
-        median = np.median(self.items.words.ease[: self.n_answered])
-        return sigmoid((self.learners.mean if traits is None else traits) @ self.skills.by_skill.T + median)
+        return sigmoid(logit + np.median(self.items.words.ease[: self.n_answered]) * (not self.scale.is_course))
 
     def information(self, learner: int, word: np.ndarray, format_: np.ndarray) -> np.ndarray:
-        """The variance of the learner's level that an answer to each item is expected to remove."""
+        """The variance of the learner's size that an answer to each item is expected to remove.
+
+        A course has no size to narrow, so there it is the variance of the level.
+        """
         items, z = self.items, self.skills.by_format
         mean, covariance = self.learners.mean[learner], self.learners.covariance[learner]
-        shared, own = (z @ covariance[0])[format_], np.einsum("fk,kj,fj->f", z, covariance, z)[format_]
-        points, weights = np.polynomial.hermite_e.hermegauss(9)
-        logit = items.ease(word, format_) + (z @ mean)[format_] + points[:, None] * np.sqrt(own)
-        chance = Response.at(logit * damping(items.words.variance[word]), items.formats.shapes(format_)).chance
+        own = np.sqrt(np.einsum("fk,kj,fj->f", z, covariance, z))
+        points = np.linspace(-3.5, 3.5, 21)[:, None]
+        weights = np.exp(-(points[:, 0] ** 2) / 2)
         weights /= weights.sum()
-        right, with_level = weights @ chance, (weights * points) @ chance * shared / np.sqrt(own)
-        return with_level**2 / (right * (1 - right))
+        level = mean[0] + points * (z @ covariance[0]) / own  # (points, formats): as the format's logit implies it
+        target = level if self.scale.is_course else self.scale.expected(level)
+        logit = items.ease(word, format_) + (z @ mean + points * own)[:, format_]
+        # The steepest words tend to be of one kind, and so tell less together than each does alone.
+        gain = items.words.gain(word) / np.sqrt(items.words.discrimination[word])
+        chance = Response.at(logit * gain, items.formats.shapes(format_)).chance
+        right, with_target = weights @ chance, weights @ (chance * (target - weights @ target)[:, format_])
+        return with_target**2 / (right * (1 - right))
 
     def _is_forecast(self, rows: Rows) -> np.ndarray:
         """Whether each query is dated after its learner's last answer in training, with no further answer before it."""

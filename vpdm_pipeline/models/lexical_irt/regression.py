@@ -118,9 +118,9 @@ class Ridge:
             residual -= rate * image
 
 
-def mackay(squares: float, determined: float, default: float) -> float:
+def mackay(squares: float, determined: float, default: float, made_up: int = 1) -> float:
     """The variance of some effects: their sum of squares over how many of them the data determine.
 
-    One made-up effect of the `default` variance keeps the estimate sensible on a tiny log.
+    Effects that are `made_up`, of the `default` variance, keep the estimate sensible on a tiny log.
     """
-    return float((squares + default) / (determined + 1))
+    return float((squares + made_up * default) / (determined + made_up))

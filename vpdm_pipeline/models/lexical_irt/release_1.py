@@ -14,7 +14,7 @@ from .earlier import Earlier, totals
 from .history import DAY, SITTING_GAP, UNIT
 from .items import Items
 from .memory import Recall
-from .response import sigmoid
+from .response import damping, sigmoid
 from .traces import Queries
 
 FORM_ANSWERS = 40
@@ -35,6 +35,11 @@ def upgrade(parts: dict[str, dict[str, Any]]) -> None:
         "timed": timed,
     }
     parts["widths"]["day"] = 0.0
+    parts["words"]["discrimination"] = np.ones(len(parts["words"]["ease"]))
+    parts["scale"]["gain"] = damping(parts["scale"].pop("variance"))
+    # It kept no table of needs. A skill without a contrast is taken to be tested by every format.
+    contrasts, formats = parts["skills"]["by_skill"][:, 1:], parts["skills"]["by_format"][:, 1:]
+    parts["skills"]["needs"] = (formats @ contrasts.T > 0) | ~contrasts.any(axis=1)
     # A trend joins the traits, and stays at zero.
     for part, name in (("skills", "by_format"), ("skills", "by_skill"), ("learners", "mean")):
         parts[part][name] = np.pad(parts[part][name], [(0, 0), (0, 1)])

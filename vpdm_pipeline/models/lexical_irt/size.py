@@ -8,14 +8,14 @@ import numpy as np
 
 from ..words import WordInputs
 from .items import Items, Words
-from .response import Shape, damping, sigmoid
+from .response import Shape, sigmoid
 
 Z_90 = 1.645
 LEVELS = np.linspace(-16, 16, 257)
 
 # In logits for each unit of log rank: how fast words get harder beyond the ranks that the logs cover.
 USUAL_SLOPE, STEEPEST_SLOPE = 1.5, 4.0
-FLAT_SLOPE = 0.4  # below it, the logs' words are known because they were taught, whatever their rank
+FLAT_SLOPE = 0.5  # below it, the logs' words are known because they were taught, whatever their rank
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
 FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
 FURTHEST = 99.0  # a log rank beyond any word's
@@ -27,7 +27,6 @@ class Size:
     estimate: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    supported: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Scale:
     """The ranked words, as `WordInputs` gives them, and how far the logs speak for them."""
 
     ease: np.ndarray
-    variance: np.ndarray
+    gain: np.ndarray
     log_rank: np.ndarray
     weight: np.ndarray
     answered: np.ndarray
@@ -61,7 +60,7 @@ class Scale:
         counted = words.counted
         return cls(
             ease=np.r_[words.ease[counted], others.ease],
-            variance=np.r_[words.variance[counted], others.variance],
+            gain=np.r_[words.gain(counted), others.gain(slice(None))],
             log_rank=np.r_[words.log_rank[counted], others.log_rank],
             weight=np.r_[np.ones(counted.sum()), inputs.others_weight],
             answered=np.arange(counted.sum() + len(others)) < counted.sum(),
@@ -77,13 +76,22 @@ class Scale:
     def ceiling(self) -> int:
         return round(float(self.weight.sum()))
 
+    @property
+    def is_course(self) -> bool:
+        """Whether the logs' words were chosen to be taught, and so are no sample of the language."""
+        return self.slope <= FLAT_SLOPE and not self.closed
+
     def handicap(self, log_rank: np.ndarray, slope: float = USUAL_SLOPE) -> np.ndarray:
         """How much harder a word that nobody answered is taken to be than its features predict."""
         return max(slope - self.slope, 0) * np.maximum(log_rank - self.edge, 0)
 
+    def expected(self, level: np.ndarray) -> np.ndarray:
+        """The size at these levels, without the app."""
+        return np.interp(level, LEVELS, self._curves[1])
+
     def chances(self, level: float) -> np.ndarray:
         """The chance that a learner of this level recognises each ranked word, without the app."""
-        return self._ogive((level + self._ease(USUAL_SLOPE)) * damping(self.variance))
+        return self._ogive((level + self._ease(USUAL_SLOPE)) * self.gain)
 
     def rank_of(self, ease: np.ndarray) -> np.ndarray:
         """Where a word of this ease would stand, were the ranked words in order of ease."""
@@ -94,7 +102,7 @@ class Scale:
     def reach(self, level: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """(3, learners): the levels behind the low end of a 90% interval, the estimate and the high end."""
         # Had the floor been lower, more of the right answers would have been knowledge: the more so, the less is known.
-        known = np.interp(level, LEVELS, self._curves[1]) / self.ceiling
+        known = self.expected(level) / self.ceiling
         reach = Z_90 * np.sqrt(variance + self.error + self.floor_variance * (FLOOR_LEVERAGE * (1 - known) ** 2) ** 2)
         return np.stack([level - reach, level, level + reach])
 
@@ -112,15 +120,15 @@ class Scale:
             estimate - np.sqrt((estimate - low) ** 2 + scatter),
             estimate + np.sqrt((high - estimate) ** 2 + scatter),
         )
-        return Size(estimate, np.maximum(low, 0), np.minimum(high, self.ceiling), self.supports(levels[1]))
+        return Size(estimate, np.maximum(low, 0), np.minimum(high, self.ceiling))
 
     def supports(self, level: np.ndarray) -> np.ndarray:
         size, extrapolated = (np.interp(level, LEVELS, self._curves[curve]) for curve in (1, 3))
-        return (extrapolated <= MOST_EXTRAPOLATED * size) & (self.slope > FLAT_SLOPE or self.closed)
+        return (extrapolated <= MOST_EXTRAPOLATED * size) & (not self.is_course)
 
     def without_app(self, words: Words, word: np.ndarray, level: np.ndarray) -> np.ndarray:
         """The chance of recognising each word, as a size counts it."""
-        return self._ogive((level + words.ease[word]) * damping(words.variance[word]))
+        return self._ogive((level + words.ease[word]) * words.gain(word))
 
     def _ogive(self, logit: np.ndarray) -> np.ndarray:
         return sigmoid(Shape(*self.shape).bend(logit))
@@ -138,7 +146,6 @@ class Scale:
             (-np.inf, self.weight),
             (USUAL_SLOPE, beyond),
         ]
-        flatter = damping(self.variance)
-        chances = {slope: self._ogive((LEVELS[:, None] + self._ease(slope)) * flatter) for slope in dict(cases)}
+        chances = {slope: self._ogive((LEVELS[:, None] + self._ease(slope)) * self.gain) for slope in dict(cases)}
         scatter = chances[USUAL_SLOPE] * (1 - chances[USUAL_SLOPE]) @ self.weight
         return [*(chances[slope] @ weight for slope, weight in cases), scatter]

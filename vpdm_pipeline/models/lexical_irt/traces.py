@@ -167,7 +167,8 @@ def _item_terms(
             (2 * history.correct[place] - 1) * (count > 0),
             np.log1p(count),
         )
-        terms[f"{name} given"], terms[f"{name} last asked"] = given, (place == latest) & given
+        if name == "question":
+            terms["question given"], terms["question last asked"] = given, (place == latest) & given
 
     if n_formats > 1:
         add(

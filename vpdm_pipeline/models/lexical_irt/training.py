@@ -14,7 +14,9 @@ from .learners import LONGEST_STEP, TREND, Skills
 from .regression import Ridge, Scaling, mackay, principal_components
 
 SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
+BOTH_SIDES_ROWS = 400_000  # see `Block.step`
 PASSES, FULL_PASSES = 40, 6
+RAMP_ROWS = 8_000  # the newest answers, whose weight rises from 0 to 1 with their age
 TOLERANCE = 0.004  # logits
 ITEM_VARIANCE, SITTING_VARIANCE, CONTRAST_VARIANCE = 0.05, 0.1, 0.1  # where the learnt widths start
 DAILY_VARIANCE, TREND_VARIANCE = 0.001, 0.05
@@ -28,11 +30,18 @@ def _return_soon(history: History) -> bool:
     return bool((starts < 7 * DAY).mean() > 0.05)
 
 
+def ramp(time: np.ndarray) -> np.ndarray:
+    """The share of its weight that each answer has. Answers of one moment have the same."""
+    ordered = np.sort(time)
+    later = len(time) - (np.searchsorted(ordered, time) + np.searchsorted(ordered, time, side="right")) / 2
+    return np.minimum(later / min(RAMP_ROWS, len(time) / 2), 1)
+
+
 class Training:
     """Holds no answers between runs, so that a second run goes on from the first over other rows."""
 
     def __init__(self, words: WordInputs, skills: Skills, first: History, timed: bool, seed: int) -> None:
-        self._words, self._skills, self._seed = words, skills, seed
+        self._words, self._skills, self._timed, self._seed = words, skills, timed, seed
         self._scaling = Scaling.of(words.features)
         groups = self._scaling.groups(words.features)
         vectors = None if words.vectors is None else principal_components(np.nan_to_num(words.vectors))
@@ -54,9 +63,12 @@ class Training:
         self._item_variance = np.full((n_formats, 1), ITEM_VARIANCE)
 
     def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Curve]:
-        by_format, n_words = self._skills.by_format, len(self._word_ease)
-        parts = [(learners, part) for learners, part in history.blocks() if len(part)]
-        blocks = list(in_threads(lambda part: Block(part[0], replace(part[1]), by_format, n_words), parts))
+        """A small log leaves the curves and the widths unsure, and one night's answers would shift every size.
+
+        So the newest answers enter those gradually. They then count in full for the ease of their own words.
+        """
+        gradual = self._timed and len(history) < SAMPLE_ROWS
+        blocks = self._blocks(history, ramp(history.time) if gradual else None)
         curve, sample = Curve(), blocks[:: max(len(history) // SAMPLE_ROWS, 1)]
         if len(sample) < len(blocks) and passes > FULL_PASSES:
             self._passes(sample, passes, curve, monitor)
@@ -65,7 +77,20 @@ class Training:
             passes = max(passes // 4, FULL_PASSES)
         self._settle(blocks, 2)
         self._passes(blocks, passes, curve, monitor)
+        if gradual:
+            blocks = self._blocks(history)
+            self._settle(blocks, 2)
+            for _ in range(2):
+                self._update_words(*self._observed(self._gather(blocks)))
         return self._items(), curve
+
+    def _blocks(self, history: History, share: np.ndarray | None = None) -> list[Block]:
+        def block(part: tuple[slice, History]) -> Block:
+            rows = slice(history.start[part[0].start], history.start[part[0].stop])
+            own = 1.0 if share is None else share[rows]
+            return Block(part[0], replace(part[1]), self._skills.by_format, len(self._word_ease), own)
+
+        return list(in_threads(block, [part for part in history.blocks() if len(part[1])]))
 
     @property
     def prior(self) -> np.ndarray:
@@ -102,15 +127,22 @@ class Training:
         sums = Sums(
             np.zeros((ERROR + 1, *ease.shape)), np.zeros((len(ease), ERROR + 1, ERROR + 1)), np.zeros(len(ease))
         )
+        both_sides = sum(map(len, blocks)) < BOTH_SIDES_ROWS
         for block in blocks:
-            block.step(self._shared, self._mean[block.learners], self._covariance[block.learners], sums)
+            block.step(self._shared, self._mean[block.learners], self._covariance[block.learners], sums, both_sides)
         return sums
 
-    def _update_items(self, sums: Sums, rate: float) -> None:
-        """An item's answers act as one Gaussian observation, `target`, of its word's ease plus its own residual."""
+    def _observed(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+        """An item's answers act as one Gaussian observation of its word's ease plus its own residual.
+
+        Returns that observation and its precision.
+        """
         shared, information = self._shared, sums.by_item[LOGIT]
-        weight = information / (1 + information * self._item_variance)
         target = shared.ease + sums.per_logit[ERROR] - shared.formats.ease[:, None]
+        return target, information / (1 + information * self._item_variance)
+
+    def _update_items(self, sums: Sums, rate: float) -> None:
+        shared, (target, weight) = self._shared, self._observed(sums)
         trend, word_variance = np.asarray(self.ridge.groups["trend"]), self.ridge.variances["residual"]
         step = step_formats(
             shared.formats, self._skills.reference, sums, weight, target - self._expected, trend, word_variance, rate
@@ -118,28 +150,29 @@ class Training:
         shared.formats, self._floor_variance = step.formats, step.floor_variance
         target -= step.explained
 
-        self._precision = precision = weight.sum(axis=0)
-        self._target = (weight * target).sum(axis=0) / np.maximum(precision, 1e-12)
-        self._word_variance = 1 / (precision + 1 / self.ridge.variances["residual"])
-        self._expected = self.ridge.update(self._target, precision)
-        word_ease = self._expected + self._word_variance * precision * (self._target - self._expected)
-        share = self._item_variance * weight
-        residual = share * (target - word_ease)
-        determined = share * (1 - weight * self._word_variance)
-        shared.posterior_variance = (1 - share) * (self._item_variance + (1 - share) * self._word_variance)
-        for f, (squares, count) in enumerate(zip((residual**2).sum(axis=1), determined.sum(axis=1), strict=True)):
+        self._precision = weight.sum(axis=0)
+        self._target = (weight * target).sum(axis=0) / np.maximum(self._precision, 1e-12)
+        self._expected = self.ridge.update(self._target, self._precision)
+        self._update_words(target, weight)
+        determined = (self._item_variance * weight * (1 - weight * self._word_variance)).sum(axis=1)
+        for f, (squares, count) in enumerate(zip((self._residual**2).sum(axis=1), determined, strict=True)):
             self._item_variance[f] = mackay(squares, count, ITEM_VARIANCE)
 
+    def _update_words(self, target: np.ndarray, weight: np.ndarray) -> None:
+        shared, share = self._shared, self._item_variance * weight
+        self._word_variance = 1 / (weight.sum(axis=0) + 1 / self.ridge.variances["residual"])
+        word_ease = self._expected + self._word_variance * (weight * (target - self._expected)).sum(axis=0)
+        self._residual = share * (target - word_ease)
+        shared.posterior_variance = (1 - share) * (self._item_variance + (1 - share) * self._word_variance)
         self._word_ease += np.clip(word_ease - self._word_ease, -LONGEST_STEP, LONGEST_STEP)
-        self._residual = residual
-        shared.ease = shared.formats.ease[:, None] + self._word_ease + residual
+        shared.ease = shared.formats.ease[:, None] + self._word_ease + self._residual
 
     def _update_population(self, sums: Sums) -> None:
         shared = self._shared
         if shared.sitting_variance:
             shared.sitting_variance = mackay(sums.sittings[0], sums.sittings[1], SITTING_VARIANCE)
-        if shared.daily_variance:
-            shared.daily_variance = mackay(sums.steps[0], sums.steps[1], DAILY_VARIANCE)
+        if shared.daily_variance:  # a short log determines hardly a step, and would leave this to jump about
+            shared.daily_variance = mackay(sums.steps[0], sums.steps[1], DAILY_VARIANCE, made_up=4)
 
         pull, curvature = (np.concatenate(parts) for parts in zip(*sums.evidence, strict=True))
         answered = np.flatnonzero(curvature[:, 0, 0] > 0)
@@ -173,6 +206,7 @@ class Training:
             ease=self._word_ease.copy(),
             expected=self._expected.copy(),
             variance=self._word_variance,
+            discrimination=np.ones(len(self._word_ease)),
             by_format=self._residual.T.copy(),
             log_rank=features.log_rank,
             counted=self._words.counted,

@@ -52,8 +52,8 @@ class Trainer:
                 curve.validation.append(mean_log_loss(self.network, validation))
             monitor.scored(curve)
             loss = (curve.validation or curve.train)[-1]
-            if not math.isfinite(loss):
-                break
+            if not math.isfinite(loss + curve.train[-1]):
+                raise VpdmError(f"{name} diverged in epoch {epoch + 1}. Lower learning_rate under [training].")
             stalls += loss > best_loss - TOLERANCE
             if loss < best_loss:
                 best_loss = loss
@@ -63,8 +63,6 @@ class Trainer:
                 break
         else:
             warn_unconverged(curve, name)
-        if not best:
-            raise VpdmError(f"{name} diverged in its first epoch. Lower learning_rate under [training].")
         self.network.load_state_dict(best, strict=False)
         return curve
 
@@ -72,7 +70,8 @@ class Trainer:
         """Go on from trained weights, at a rate that falls to nothing."""
         rates = np.linspace(LEARNING_RATE / 3, 0, n_epochs * len(self.batches), endpoint=False).reshape(n_epochs, -1)
         for epoch in epochs(n_epochs, name):
-            self._epoch(rates[epoch])
+            if not math.isfinite(self._epoch(rates[epoch])):
+                raise VpdmError(f"{name} diverged in its final fit. Lower learning_rate under [training].")
 
     def _epoch(self, rates: np.ndarray) -> float:
         """Ends on the mean of the weights over its second half, which is rid of most of the steps' noise."""

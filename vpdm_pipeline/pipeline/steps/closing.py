@@ -37,6 +37,8 @@ def run_status(context: Context) -> RunStatus:
     in_use = {stored.fingerprint for asset in context.home.store.iterdir() if (stored := store.latest(asset.name))}
     if logs := store.latest("raw_logs"):
         in_use |= {file["fingerprint"] for role in ("files", "test_files") for file in logs.facts[role].values()}
+    if logs := store.latest("screened_logs"):
+        in_use |= {file["fingerprint"] for file in logs.facts["admitted"].values()}
     # A run of some assets rests on what the others last gave, failures included.
     results = {source.name: store.latest(source.name) for source in context.step.ancestors} | store.in_run(
         context.run_id

@@ -8,12 +8,15 @@ import polars as pl
 
 from ...dataset.vocabulary import Vocabulary
 from ...errors import VpdmError
+from ...logs.limits import MAX_FORMATS, too_many_formats
 from ...logs.schema import schema_with
+from ...messages import counted, listed
 from ...storage import scan_parquet
 from ..run import Run
 from ..step import Check, Context, Finding, step
 from ..store import Store
-from .logs import LogFile, held_back, screened_logs
+from .logs import LogFile
+from .screening import held_back, screened_logs
 
 if TYPE_CHECKING:
     from ...logs.merge import MergeSummary
@@ -23,6 +26,8 @@ class Responses(TypedDict):
     rows: int
     counted_once: int
     excluded: int
+    stray_rows: int
+    strays: str
     share_correct: float | None
     invalid_rows: int
     canonical_schema: bool
@@ -45,6 +50,10 @@ def _both_outcomes(facts: Responses, _: Run) -> Finding:
     return Finding(False, f"Every answer is {'correct' if share else 'wrong'}, so there is nothing to learn. {remedy}")
 
 
+def _no_stray_times(facts: Responses, _: Run) -> Finding:
+    return Finding(not facts["stray_rows"], facts["strays"] or "No time lies far from the others.")
+
+
 def _rows_of_logs(context: Context) -> list[list[str]]:
     """A file that is renamed, refused or held back changes nothing here."""
     logs = context[screened_logs].facts
@@ -55,9 +64,10 @@ def _rows_of_logs(context: Context) -> list[list[str]]:
     "logs",
     inputs=(screened_logs,),
     key=_rows_of_logs,
-    settings=("exclude_learners",),
-    code=("logs.merge",),
+    settings=("exclude_learners", "set_aside.stray_times"),
+    code=("logs.merge", "dataset.strays"),
     checks=(
+        Check("no_stray_times", "Answers dated far from all others are set aside.", _no_stray_times),
         Check("canonical_schema", "The canonical columns and types, with no gaps.", _is_canonical, "blocking"),
         Check("both_outcomes", "There are right and wrong answers.", _both_outcomes, "blocking"),
     ),
@@ -72,8 +82,11 @@ def responses(context: Context) -> Responses:
     if not logs["admitted"]:
         causes = [*logs["refused"].values(), *held_back(context.home, logs["held"])]
         none = f"There are no logs to train on. Run `vpdm run LOG`, or put files in {context.home.logs}."
+        none += " The [[sources]] of vpdm.toml have brought no rows." * context.home.sources.exists()
         raise VpdmError("\n\n".join(causes) or none)
     counts = asdict(_merge(context, logs["admitted"], path))
+    counts["stray_rows"], counts["strays"] = _drop_strays(context, path)
+    counts["rows"] -= counts["stray_rows"]
     if logs["test_files"]:
         counts["test_rows"] = _merge(context, logs["test_files"], test).rows
         if not counts["test_rows"]:
@@ -95,15 +108,43 @@ def _merge(context: Context, files: dict[str, LogFile], out: Path) -> "MergeSumm
     return merge_logs(parsed, out, sorted(context.settings.exclude_learners))
 
 
+def _drop_strays(context: Context, path: Path) -> tuple[int, str]:
+    """How many there were, and what to say of them."""
+    from ...dataset.strays import stray_spans
+
+    log = scan_parquet(path)
+    if not (spans := stray_spans(log) if context.settings.set_aside.stray_times else []):
+        return 0, ""
+    is_stray = pl.any_horizontal(pl.col("timestamp").dt.date().is_between(*span) for span in spans).fill_null(False)
+    strays = log.filter(is_stray).select("timestamp", "learner").sort("timestamp", "learner").collect()
+    _keep(log.filter(~is_stray), path)
+    time, learner = strays.row(-1)
+    text = (
+        f"{counted(len(strays), 'answer')} dated far from all others went unused, such as one by {learner} on "
+        f"{time.date()}. If the dates are true, set `stray_times = false` under [set_aside] in vpdm.toml."
+    )
+    _alert_once(context, "strays", text)
+    return len(strays), text
+
+
+def _keep(rows: pl.LazyFrame, path: Path) -> None:
+    rows.sink_parquet(rest := path.with_name("rest.parquet"))
+    rest.replace(path)
+
+
+def _alert_once(context: Context, fact: str, text: str) -> None:
+    """Of what the step has not said before, under this `fact`."""
+    if not (last := Store(context.home).latest(context.step.name)) or last.facts.get(fact) != text:
+        context.alert("answers_set_aside", text)
+
+
 def _drop_test_rows(path: Path, test: Path) -> int:
     """Remove the answers that a timestamp shows to be in `test_logs` too, and say how many."""
     keys = ["learner", "word", "format", "timestamp"]
     log, held_out = scan_parquet(path), scan_parquet(test).select(keys).drop_nulls()
     shared: int = log.join(held_out, on=keys, how="semi").select(pl.len()).collect(engine="streaming").item()
     if shared:
-        rest = path.with_name("rest.parquet")
-        log.join(held_out, on=keys, how="anti").sink_parquet(rest)
-        rest.replace(path)
+        _keep(log.join(held_out, on=keys, how="anti"), path)
     return shared
 
 
@@ -114,6 +155,8 @@ class Filtered(TypedDict, total=False):
     learners_kept: int
     rows: int
     rows_kept: int
+    random_learners: dict[str, int]
+    random: str
     problem: str
 
 
@@ -123,22 +166,38 @@ def _learners_left(facts: Filtered, _: Run) -> Finding:
     return Finding(True, f"{facts['learners_kept']:,} of {facts['learners']:,} learners have enough answers.")
 
 
+def _none_random(facts: Filtered, _: Run) -> Finding:
+    return Finding(not facts.get("random"), facts.get("random") or "No busy learner answers at random.")
+
+
 @step(
     "dataset",
     inputs=(responses,),
-    settings=("min_responses",),
+    settings=("min_responses", "set_aside.random_learners"),
     code=("dataset.filter",),
-    checks=(Check("learners_left", "Somebody is left after the filter.", _learners_left, "blocking"),),
+    checks=(
+        Check("learners_left", "Somebody is left after the filter.", _learners_left, "blocking"),
+        Check("no_random_learners", "Busy learners who answer at random are not trained on.", _none_random),
+    ),
 )
 def filtered_responses(context: Context) -> Filtered:
     """The answers of learners with at least `min_responses`. The others are diagnosed, not trained on."""
     from ...dataset.filter import filter_responses
 
-    log = context[responses].folder / "responses.parquet"
+    log, settings = context[responses].folder / "responses.parquet", context.settings
     try:
-        return cast(Filtered, asdict(filter_responses(log, context.folder, context.settings.min_responses)))
+        found = filter_responses(log, context.folder, settings.min_responses, not settings.set_aside.random_learners)
     except VpdmError as error:
         return Filtered(learners_kept=0, problem=str(error))
+    facts = cast(Filtered, asdict(found))
+    if found.random_learners:
+        facts["random"] = (
+            f"The answers of {listed([*found.random_learners])} are many, and do not follow the words' difficulty, so "
+            "they fit no model. For a bot, add the id to `exclude_learners` in vpdm.toml; for a real learner, set "
+            "`random_learners = false` under [set_aside]."
+        )
+        _alert_once(context, "random", facts["random"])
+    return facts
 
 
 class VocabularyFacts(TypedDict):
@@ -150,6 +209,8 @@ class VocabularyFacts(TypedDict):
 def vocabulary(context: Context) -> VocabularyFacts:
     """The words and formats. More answers to the same words leave it as it is."""
     names = Vocabulary.of(scan_parquet(context[filtered_responses].folder / "kept.parquet"))
+    if len(names.formats) > MAX_FORMATS:
+        raise VpdmError(too_many_formats(names.formats))
     names.save(context.folder)
     return VocabularyFacts(words=len(names.words), formats=names.formats)
 

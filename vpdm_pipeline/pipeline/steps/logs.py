@@ -1,21 +1,18 @@
-"""From the inbox to the logs that may be trained on."""
+"""From the inbox to canonical rows."""
 
 import os
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TypedDict, cast
 
 import polars as pl
 
 from ...errors import VpdmError
 from ...storage import read_json, scan_parquet
+from ..digests import cached_digest
 from ..home import Home
 from ..inbox import PARSER, READING_SETTINGS, Inbox, ParsedLog
-from ..ledger import Ledger
 from ..run import Run
 from ..step import Check, Context, Finding, step
 from ..store import Store, Stored
-
-if TYPE_CHECKING:
-    from ...fitting.fitted import Fitted
 
 SET_ASIDE = "set_aside.parquet"
 
@@ -30,6 +27,7 @@ class RawLogs(TypedDict):
     files: dict[str, LogFile]
     test_files: dict[str, LogFile]
     refused: dict[str, str]
+    refused_content: dict[str, str]
     rows_read: int
     rows_set_aside: int
     parsed_now: list[str]
@@ -91,6 +89,11 @@ def raw_logs(context: Context) -> RawLogs:
         elif stored.facts["digest"] not in held_out:  # of the text, so a gzipped copy matches too
             parsed[name] = stored
 
+    contents = {name: cached_digest(home.logs / name) for name in refused}
+    told = last.facts.get("refused_content", {}) if (last := Store(home).latest("raw_logs")) else {}
+    for name in (name for name in refused if told.get(name, "") != contents[name]):
+        context.alert("log_refused", f"{name} is left out: {refused[name]}")
+
     logs = parsed | test
     if tables := [scan_parquet(log.folder / SET_ASIDE).with_columns(file=pl.lit(name)) for name, log in logs.items()]:
         pl.concat(tables).collect().rechunk().write_parquet(context.folder / SET_ASIDE)
@@ -98,6 +101,7 @@ def raw_logs(context: Context) -> RawLogs:
         files=_listing(parsed),
         test_files=_listing(test),
         refused=refused,
+        refused_content=contents,
         rows_read=sum(log.facts["rows_read"] for log in logs.values()),
         rows_set_aside=sum(log.facts["rows_set_aside"] for log in logs.values()),
         parsed_now=[name for name, log in logs.items() if log.state == "built"],
@@ -109,83 +113,3 @@ def _listing(logs: dict[str, Stored[ParsedLog]]) -> dict[str, LogFile]:
         name: cast(LogFile, {**log.facts, "fingerprint": log.fingerprint, "digest": log.digest})
         for name, log in logs.items()
     }
-
-
-class ScreenedLogs(TypedDict):
-    admitted: dict[str, LogFile]
-    test_files: dict[str, LogFile]
-    refused: dict[str, str]
-    held: dict[str, str]
-    warnings: list[str]
-    screened_now: dict[str, dict[str, Any]]
-
-
-def held_back(home: Home, held: dict[str, str]) -> list[str]:
-    """A message for each held file, with its remedies."""
-    return [
-        f"{name} is held back: {why} If the change is true, run `{home.command('logs', f'--accept={name}')}`; "
-        f"if not, `{home.command('logs', f'--remove={name}')}`."
-        for name, why in held.items()
-    ]
-
-
-def _none_held(facts: ScreenedLogs, run: Run) -> Finding:
-    return Finding(not facts["held"], "\n\n".join(held_back(run.home, facts["held"])) or "No file is held back.")
-
-
-def _like_earlier_logs(facts: ScreenedLogs, _: Run) -> Finding:
-    return Finding(not facts["warnings"], " ".join(facts["warnings"]) or "Nothing stands out.")
-
-
-@step(
-    "logs",
-    inputs=(raw_logs,),
-    files=lambda home, _: Ledger(home).accepted(),
-    always=True,  # the verdicts are in the ledger
-    transient=("warnings", "screened_now"),
-    checks=(
-        Check("none_held_back", "The champion's AUC and the share correct on each new file.", _none_held, "error"),
-        Check("like_earlier_logs", "Volume, new formats, new words, and smaller shifts.", _like_earlier_logs),
-    ),
-)
-def screened_logs(context: Context) -> ScreenedLogs:
-    """New files checked against the old ones and the champion. One that looks inverted is held back from training."""
-    ledger, raw = Ledger(context.home), context[raw_logs].facts
-    with context.home.lock("ledger"):
-        verdicts = ledger.read()
-        new = {name: file for name, file in raw["files"].items() if file["reading"] not in verdicts}
-        if new:
-            _screen(context, ledger, new)
-            verdicts = ledger.read()
-    verdict = {name: verdicts[file["reading"]] for name, file in raw["files"].items()}
-    held = {name: " ".join(v.reasons) for name, v in verdict.items() if v.status == "held"}
-    return ScreenedLogs(
-        admitted={name: file for name, file in raw["files"].items() if name not in held},
-        test_files=raw["test_files"],
-        refused=raw["refused"],
-        held=held,
-        warnings=[f"{name}: {warning}" for name in new if name not in held for warning in verdict[name].warnings],
-        screened_now={name: verdict[name].figures for name in new if verdict[name].figures},
-    )
-
-
-def _screen(context: Context, ledger: Ledger, new: dict[str, LogFile]) -> None:
-    from ...evaluation.screening import screen
-
-    earlier, champion = list(ledger.read().values()), _champion(context.home)
-    for name, file in new.items():
-        rows = scan_parquet(Store(context.home).content("parsed", file["fingerprint"]) / "rows.parquet")
-        verdict = screen(name, rows, earlier, champion)
-        ledger.write(file["reading"], verdict)
-        if verdict.status == "held":
-            context.alert("log_held", f"{name} was held back. {' '.join(verdict.reasons)}")
-
-
-def _champion(home: Home) -> "Fitted | None":
-    from ...registry.versions import DamagedVersionError, Registry
-
-    registry = Registry(home)
-    try:
-        return registry.load(version).predictor if (version := registry.champion()) else None
-    except DamagedVersionError:
-        return None

@@ -85,7 +85,7 @@ def skill_q(context: Context) -> Skills:
 
 
 @q_step(
-    settings=("q_matrix",),
+    settings=("q_matrix", "language"),
     files=lambda home, settings: home.named_digest(settings.q_matrix),
     code=("concepts.builders", "concepts.expert"),
 )
@@ -95,7 +95,10 @@ def baseline_q(context: Context) -> Concepts:
 
     name, words = context.settings.q_matrix, _names(context).words
     return _save(
-        expert.expert_q(context.home.file("q_matrix", name), words) if name else builders.word_q(words), context
+        expert.expert_q(context.home.file("q_matrix", name), words, context.settings.language)
+        if name
+        else builders.word_q(words),
+        context,
     )
 
 

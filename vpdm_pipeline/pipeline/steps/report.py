@@ -2,7 +2,8 @@
 
 from typing import Any, TypedDict
 
-from ...reports.night import Night, changes, listed, summary
+from ...messages import listed
+from ...reports.night import Night, changes, summary
 from ..home import Home
 from ..ledger import Ledger
 from ..step import Context, step
@@ -10,7 +11,8 @@ from ..store import Facts, Store, Stored
 from .champion import champion
 from .dataset import filtered_responses, responses, split, vocabulary
 from .leaderboard import leaderboard
-from .logs import raw_logs, screened_logs
+from .logs import raw_logs
+from .screening import screened_logs
 from .words import frequency_ranks, word_ranks, word_vectors
 
 PAGE, ITEMS = "index.html", "items_to_check.csv"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 from ...messages import progress
 from ...models.catalog import DIAGNOSER, MODELS, Entry
 from ...models.options import TrainingOptions
+from ...models.protocol import SILENT, Monitor
 from ...storage import scan_parquet
 from ..step import PRIVATE_SETTING, Context, Step
 from . import q_matrices, words
@@ -31,9 +32,6 @@ class Training(TypedDict):
 
 
 def train(context: Context) -> Training:
-    from ...dataset.split import Dataset
-    from ...evaluation.assessment import assess
-    from ...fitting.fits import evaluation_fit, final_fit
     from ...registry.tracking import Tracking, dagster_tags
 
     name, data = context.step.name, context[split]
@@ -45,23 +43,33 @@ def train(context: Context) -> Training:
     params |= {"trained_without": ", ".join(missing)} if missing else {}
     tracking, options = Tracking(context.home), training_options(context)
     with tracking.training(name, params, own_params(context, options), tags) as log:
-        dataset, began = Dataset.load(data.folder), time.perf_counter()
-        fit = evaluation_fit(name, dataset, ingredients(context), options, log)
-        assessment = assess(fit.fitted, dataset)
-        assessment.save(context.folder)
-        fit.fitted.save(context.folder / "evaluation")
-        short_logs = context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None
-        final = final_fit(fit, scan_parquet(short_logs).collect() if short_logs else None)
-        final.save(context.folder / "final")
-        figures = assessment.figures | final.model.summary() | {"seconds": time.perf_counter() - began}
-        log.finish(figures)
-    facts = {
-        "converged": fit.curve.converged,
-        "trained_without": missing,
-        "mlflow_run_id": log.run_id,
-        "mlflow_page": tracking.run_page(log.run_id),
-    }
-    return cast(Training, figures | facts)
+        facts = make_fits(context, log)
+        log.finish(facts["figures"])
+    links = {"trained_without": missing, "mlflow_run_id": log.run_id, "mlflow_page": tracking.run_page(log.run_id)}
+    return cast(Training, facts["figures"] | {"converged": facts["converged"]} | links)
+
+
+class Fits(TypedDict):
+    figures: dict[str, float]
+    converged: bool
+
+
+def make_fits(context: Context, monitor: Monitor = SILENT) -> Fits:
+    """All of a training but its record in MLflow."""
+    from ...dataset.split import Dataset
+    from ...evaluation.assessment import assess
+    from ...fitting.fits import evaluation_fit, final_fit
+
+    name, dataset, began = context.step.name, Dataset.load(context[split].folder), time.perf_counter()
+    fit = evaluation_fit(name, dataset, ingredients(context), training_options(context), monitor)
+    assessment = assess(fit.fitted, dataset)
+    assessment.save(context.folder)
+    fit.fitted.save(context.folder / "evaluation")
+    short_logs = context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None
+    final = final_fit(fit, scan_parquet(short_logs).collect() if short_logs else None)
+    final.save(context.folder / "final")
+    figures = assessment.figures | final.model.summary() | {"seconds": time.perf_counter() - began}
+    return Fits(figures=figures, converged=fit.curve.converged)
 
 
 def training_options(context: Context) -> TrainingOptions:
@@ -84,21 +92,22 @@ def ingredients(context: Context) -> "Ingredients":
     from ...lexicon.subwords import Subwords
     from ...lexicon.vectors import Vectors
 
+    ranks = Ranks.load(folders["frequency_ranks"])
     return Ingredients(
         q,
-        Ranks.load(folders["frequency_ranks"]),
+        ranks,
         Subwords.load(folders["subwords"]) if "subwords" in folders else None,
         Vectors.load(folders["word_vectors"]).matrix if "word_vectors" in folders else None,
         context.settings.size_ceiling,
-        _size_words(context) if context.step.name == DIAGNOSER else (),
+        _size_words(context, ranks.language) if context.step.name == DIAGNOSER else (),
     )
 
 
-def _size_words(context: Context) -> tuple[str, ...]:
+def _size_words(context: Context, language: str) -> tuple[str, ...]:
     from ...lexicon.word_lists import read_words
 
     name = context.settings.size_words
-    return read_words(context.home.file("size_words", name)) if name else ()
+    return read_words(context.home.file("size_words", name), language) if name else ()
 
 
 def own_params(context: Context, options: TrainingOptions) -> dict[str, Any]:

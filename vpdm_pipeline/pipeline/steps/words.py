@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from ...dataset.vocabulary import Vocabulary
 from ...lexicon.language import language_of
+from ...messages import listed
 from ...settings import Settings
 from ..digests import cached_digest
 from ..home import Home
@@ -27,7 +28,24 @@ def _corpora(home: Home, settings: Settings) -> list[tuple[str, str | None]]:
     return [(name, home.named_digest(name)) for name in settings.corpora]
 
 
-@step("words", settings=("language", "corpora"), files=_corpora, code=("lexicon.ranks",), contained=True)
+def _may_be_shared(facts: FrequencyRanks, _: Run) -> Finding:
+    if facts["printable"]:
+        return Finding(True, "No list is COCA's.")
+    return Finding(
+        False,
+        "A registered version with lexical_irt or vocab_size holds COCA's words, ranks and counts in a form that "
+        "can be read back. COCA's terms bar passing them on, so share neither it nor the home beyond your licence.",
+    )
+
+
+@step(
+    "words",
+    settings=("language", "corpora"),
+    files=_corpora,
+    code=("lexicon.ranks",),
+    contained=True,
+    checks=(Check("may_be_shared", "Whether versions will hold a list that may not be passed on.", _may_be_shared),),
+)
 def frequency_ranks(context: Context) -> FrequencyRanks:
     """Frequency ranks from the BNC, COCA or Nation lists in `corpora/`, or from wordfreq as a stand-in."""
     from ...lexicon.ranks import build_ranks
@@ -45,12 +63,21 @@ class Coverage(TypedDict):
     source: str
     words: int
     covered: int
+    examples: list[str]  # of the words that it lacks
+    entries: list[str]  # the first of a list that the user brought
 
 
 def _coverage(facts: Coverage, _: Run) -> Finding:
     share = facts["covered"] / facts["words"]
     text = f"{facts['source']} covers {facts['covered']:,} of {facts['words']:,} words ({share:.0%})."
-    return Finding(True, text) if share >= ENOUGH_COVERED else Finding(False, f"{text} Is `language` right?")
+    if share >= ENOUGH_COVERED:
+        return Finding(True, text)
+    theirs = f"Are the logs' words, such as {listed(facts['examples'])}, in the `language` of vpdm.toml?"
+    if facts["entries"]:
+        theirs = (
+            f"It begins with {listed(facts['entries'])}: is it the right list, with words where they belong? {theirs}"
+        )
+    return Finding(False, f"{text} {theirs}")
 
 
 @step(
@@ -67,7 +94,13 @@ def word_ranks(context: Context) -> Coverage:
     ranks = Ranks.load(context[frequency_ranks].folder)
     table = ranks.lookup(_words(context))
     table.write_parquet(context.folder / "ranks.parquet")
-    return Coverage(source=" + ".join(ranks.sources), words=table.height, covered=int(table["listed"].sum()))
+    return Coverage(
+        source=" + ".join(ranks.sources),
+        words=table.height,
+        covered=int(table["listed"].sum()),
+        examples=table.filter(~table["listed"])["word"].head(3).to_list(),
+        entries=ranks.headwords[:3] if ranks.counts else [],
+    )
 
 
 class SubwordsFacts(TypedDict):
@@ -109,9 +142,12 @@ def word_vectors(context: Context) -> Coverage:
 
     settings = context.settings
     source = context.home.file("vectors", settings.vectors) if settings.vectors else None
-    vectors = word_vectors(_words(context), source, settings.language)
+    vectors = word_vectors(words := _words(context), source, settings.language)
     vectors.save(context.folder)
-    return Coverage(source=vectors.source, words=len(vectors.matrix), covered=int(vectors.matrix.any(axis=1).sum()))
+    lacking = [word for word, vector in zip(words, vectors.matrix, strict=True) if not vector.any()]
+    return Coverage(
+        source=vectors.source, words=len(words), covered=len(words) - len(lacking), examples=lacking[:3], entries=[]
+    )
 
 
 def _words(context: Context) -> list[str]:

@@ -1,0 +1,215 @@
+"""After each bad night the served model is no worse, the operator knows, and the next good night is promoted."""
+
+import os
+import re
+import shlex
+import signal
+import sqlite3
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.pipeline import faults
+from tests.pipeline.conftest import Site
+from vpdm_pipeline import load
+from vpdm_pipeline.evaluation.metrics import log_loss
+from vpdm_pipeline.models.baselines.irt import Irt
+from vpdm_pipeline.simulation.cohort import START, simulate
+
+pytestmark = pytest.mark.slow
+SETTINGS = ('models = ["irt", "lexical_irt"]', 'vectors = "words.vec"')
+COHORT = simulate(learners=80, words=120, answers=20_000, days=20, seed=4)
+
+
+def days(first, last=None):
+    day = (pl.col("timestamp") - START).dt.total_days()
+    return COHORT.log().filter(day.is_between(first, first if last is None else last))
+
+
+def clean_loss(site):
+    later = days(17, 19)
+    return log_loss(later["correct"].to_numpy(), load(site.root).predict(later)["probability"].to_numpy())
+
+
+def new_home(root, log):
+    site, rng = Site(root), np.random.default_rng(0)
+    vectors = [f"{word} " + " ".join(map(str, rng.normal(size=4))) for word in COHORT.words]
+    (site.root / "words.vec").write_text("\n".join([f"{len(vectors)} 4", *vectors]), encoding="utf-8")
+    site.configure(*SETTINGS)
+    site.home.create()
+    log.write_csv(site.home.logs / "main.csv")
+    site.ok("run")
+    return site
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    return new_home(tmp_path_factory.mktemp("first night"), days(0, 12))
+
+
+@pytest.fixture
+def site(first_night, tmp_path, webhook):
+    site = first_night.copy(tmp_path / "home")
+    site.configure(*SETTINGS, webhook.setting)
+    return site
+
+
+def night(site, **logs):
+    for name, log in logs.items():
+        log.write_csv(site.home.logs / f"{name}.csv")
+    return site.vpdm("run")
+
+
+def follow(site, message, command):
+    """Run the command that a message names."""
+    arguments = shlex.split(re.search(rf"`\S*vpdm ({command}[^`]*)`", message)[1])
+    return site.ok(*arguments[: arguments.index("--home")])
+
+
+def is_promoted(site, **logs):
+    before = site.registry.champion()
+    result = night(site, **logs)
+    return result.status == 0 and site.registry.champion().number > (before.number if before else 0)
+
+
+NIGHTS = {
+    "a row in 2099": (lambda: {"bad": faults.misdated(days(13), 2099)}, "answers_set_aside", "2099-01-01"),
+    "a row in 2034": (lambda: {"bad": faults.misdated(days(13), 2034)}, "answers_set_aside", "2034-01-01"),
+    "every third label": (lambda: {"main": faults.flipped(days(0, 12), faults.every(3))}, "log_held", "outcome to 33%"),
+    "every fourth label": (
+        lambda: {"main": faults.flipped(days(0, 12), faults.every(4))},
+        "log_held",
+        "outcome to 25%",
+    ),
+    "one format": (lambda: {"bad": faults.flipped(days(13), pl.col("format") == "F2")}, "log_held", "format F2"),
+    "two formats": (lambda: {"bad": faults.flipped(days(13), pl.col("format") > "F3")}, "log_held", "bad.csv"),
+    "overwritten": (lambda: {"main": faults.flipped(days(13), True), "rest": days(14)}, "log_held", "main.csv"),
+    "another time zone": (lambda: {"bad": faults.shifted(days(0, 13), 9)}, "log_held", "dated 9 h later"),
+    "a bot": (lambda: {"bad": faults.with_bot(days(13), 100_000)}, "answers_set_aside", "robot"),
+    "the outcome renamed": (lambda: {"bad": days(13).rename({"correct": "zz"})}, "log_refused", "[columns]"),
+    "the time renamed": (lambda: {"bad": days(13).rename({"timestamp": "zz"})}, "log_held", "no times"),
+    "the format renamed": (lambda: {"bad": days(13).rename({"format": "zz"})}, "log_held", "no formats"),
+}
+
+
+@pytest.mark.parametrize(("logs", "event", "cause"), NIGHTS.values(), ids=NIGHTS)
+def test_a_bad_night(site, webhook, logs, event, cause):
+    loss, sizes = clean_loss(site), load(site.root).sizes()
+    assert cause in night(site, **logs()).err
+    [told] = webhook.events
+    assert told["event"] == event and cause in told["message"]
+    after = load(site.root).sizes().join(sizes, "learner")
+    assert clean_loss(site) < loss + 0.003 and len(after) == len(sizes)
+    assert (after["vocabulary_size"] / after["vocabulary_size_right"]).median() == pytest.approx(1, abs=0.06)
+    assert is_promoted(site, good=days(15)) and len(webhook.events) == 1
+
+
+def test_inverted_days_are_held_night_after_night_whatever_a_stray_date(site):
+    assert is_promoted(site, stray=faults.misdated(days(13), 2099))
+    for day in (14, 15, 16):
+        night(site, main=faults.flipped(days(0, day), pl.col("timestamp") > START + timedelta(days=14)))
+        assert list(site.last("screened_logs").facts["held"]) == ["main.csv"]
+    assert site.registry.champion().number == 2 and is_promoted(site, main=days(0, 16))
+
+
+@pytest.mark.parametrize("name", ["excel", "main"])
+def test_a_re_export_without_seconds_counts_once(site, name):
+    assert is_promoted(site, **{name: faults.without_seconds(days(0, 13))})
+    assert site.last("responses").facts["rows"] == len(days(0, 13))
+    assert is_promoted(site, good=days(14))
+
+
+def test_lost_answers_are_refused_until_the_operator_overrules(site, webhook):
+    result = night(site, main=days(0, 12).head(3_000))
+    assert re.search(r"lacks 7\d% of the champion's answers", result.err) and "may be the one at fault" in result.err
+    assert [event["event"] for event in webhook.events] == ["challenger_refused"]
+    assert "by hand" in follow(site, webhook.events[0]["message"], "promote").out
+    champion = site.registry.champion()
+    assert (champion.number, champion.replaced, champion.decision) == (2, 1, "promoted") and "lacks" in champion.reason
+    assert "refused" not in site.ok("run").err and site.registry.versions()[0].number == 2
+    site.ok("rollback")
+    assert "no version 9" in site.vpdm("promote", 9).err and is_promoted(site, main=days(0, 13))
+
+
+def test_a_changed_setting_does_not_excuse_a_log_that_was_cut_short(site):
+    site.configure(*SETTINGS, "logs.max_bad_share = 0.08")
+    assert "lacks 7" in night(site, main=days(0, 12).head(3_000)).err and site.registry.champion().number == 1
+
+
+def test_bad_answers_that_pass_screening_meet_the_gate(site):
+    (site.home.root / "screening.json").unlink()
+    loss = clean_loss(site)
+    site.configure(*SETTINGS, "set_aside.random_learners = false", "min_responses = 1")
+    site.ok("run")
+    bots = pl.concat(
+        faults.with_bot(days(13), 3_000, seed).tail(3_000).with_columns(learner=pl.lit(f"bot {seed}"))
+        for seed in range(3)
+    )
+    result = night(site, bots=pl.concat([days(13), bots]))
+    assert "was refused" in result.err and clean_loss(site) < loss + 0.003
+    follow(site, result.err[result.err.index("New since") :], "logs")
+    assert is_promoted(site, good=days(13))
+
+
+def test_a_bad_first_night_locks_nobody_out(tmp_path):
+    site = new_home(tmp_path / "home", faults.flipped(days(0, 6), True))
+    result = night(site, good=days(7, 13))
+    assert "good.csv is held back" in result.err and "may be the one at fault" in result.err
+    follow(site, result.err, "logs --remove=main")
+    assert is_promoted(site) and clean_loss(site) < 0.62 and is_promoted(site, more=days(14))
+
+
+@pytest.mark.parametrize("change", [('models = ["dina"]',), (SETTINGS[0], "[skills]", 'F3 = ["recognition"]')])
+def test_a_deliberate_change_has_a_way_through(site, change):
+    site.configure(SETTINGS[1], *change)
+    if "was refused" in (result := site.ok("run")).err:
+        follow(site, result.err, "promote")
+    assert site.registry.champion().number == 2 and is_promoted(site, good=days(13))
+
+
+@pytest.mark.parametrize("signal_", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_stops(site, signal_, monkeypatch):
+    calls = []
+    with monkeypatch.context() as patched:
+        patched.setattr(Irt, "fit", lambda *_: (calls.append(1), os.kill(os.getpid(), signal_), signal.pause()))
+        result = night(site, good=days(13))
+    assert (result.status, len(calls), site.registry.champion().number) == (1, 1, 1) and "was stopped" in result.err
+    assert site.mlflow_run("irt").info.status == "KILLED" and is_promoted(site)
+
+
+def test_a_forgotten_learner_is_never_served_again_and_can_be_wiped(site, tmp_path):
+    site.configure(*SETTINGS, 'exclude_learners = ["sim-00007"]')
+    assert is_promoted(site)
+    for command in (["rollback"], ["promote", 1]):
+        assert "exclude_learners" in site.vpdm(*command).err and site.registry.champion().number == 2
+    site.registry._client.set_registered_model_alias("vpdm", "champion", "1")
+    site.ok("run")
+    assert "sim-00007" not in load(site.root).diagnoser.learners
+
+    # The steps of docs/operations.md.
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text(encoding="utf-8")
+    script = re.search(r"## Forgetting a learner.*?```sh\n(.*?)```", manual, re.DOTALL)[1]
+    days(0, 12).filter(pl.col("learner") != "sim-00007").write_csv(site.home.logs / "main.csv")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["sh", "-ec", script.replace("/srv/vpdm", shlex.quote(str(site.root)))],
+        check=True,
+        env=os.environ | {"PATH": path},
+    )
+    holding = [file for file in site.root.rglob("*") if file.is_file() and b"sim-00007" in file.read_bytes()]
+    assert [file.name for file in holding] == ["vpdm.toml"]
+    assert load(site.copy(tmp_path / "opened anew").root).diagnose("sim-00008")[0]["known"]
+
+
+def test_the_webhook_hears_of_a_stale_champion_and_of_a_refused_argument(site, webhook, tmp_path):
+    with sqlite3.connect(site.root / "mlflow" / "mlflow.db") as database:
+        database.execute("UPDATE model_versions SET creation_time = creation_time - 8 * 86400000")
+    site.ok("run")
+    (tmp_path / "bad.csv").write_text("a,b\nx,y\n")
+    assert site.vpdm("run", tmp_path / "bad.csv").status == 2
+    assert [event["event"] for event in webhook.events] == ["champion_stale", "log_refused"]

@@ -1,0 +1,124 @@
+"""The replies to requests as text for a terminal."""
+
+from typing import cast
+
+import polars as pl
+from tabulate import tabulate
+
+from ..diagnosis.replies import Coverage, Diagnosis, NextQuestion, Recommendation, Review, Source, VocabularySize
+from ..diagnosis.skills import TOO_FEW, UNTESTED, USUAL
+from ..diagnosis.support import AT_LEAST, AT_MOST, REASONS
+from ..messages import counted
+from ..models.lexical_irt.knowledge import Support
+from ..reports.pages import share
+
+WORDS_SHOWN = 20
+
+
+def diagnosis(reply: Diagnosis) -> str:
+    met = reply["words_met"]
+    rows = [
+        ("Vocabulary", _size(reply["vocabulary_size"])),
+        ("Words met", f"{met['count']:,}" + f", of which about {met['known']:,} are known" * bool(met["count"])),
+        *(("" if place else "Skills", _skill(reply, name)) for place, name in enumerate(reply["skills"])),
+        ("Weakest words", _listed([entry["word"] for entry in reply["weakest_words"]])),
+    ]
+    basis = counted(reply["answers"], "answer") + (
+        f", as of {reply['as_of'][:10]}" if reply["as_of"] and met["count"] else ""
+    )
+    heading = f"{reply['learner'] or 'A new learner'} ({basis}). {_source(reply)}"
+    return "\n".join([heading, *(f"  {label:<15}{text}" for label, text in rows)])
+
+
+def recommendations(replies: list[Recommendation]) -> str:
+    if not replies:
+        return "There is no word to recommend."
+    rows = [(reply["word"], reply["reason"]) for reply in replies]
+    return f"{tabulate(rows, ['word', 'reason'], disable_numparse=True)}\n{_source(replies[0])}"
+
+
+def question(reply: NextQuestion) -> str:
+    step = "Stop: the test is done." if reply["stop"] else f"Ask: {reply['word']} (format {reply['format']})"
+    return f"{step}\nVocabulary so far: {_size(reply['vocabulary_size'])}\n{_source(reply)}"
+
+
+def reviews(replies: list[Review]) -> str:
+    def minute(time: str | None) -> str:
+        return time[:16].replace("T", " ") if time else "-"
+
+    if not replies:
+        return "This learner has met no word yet."
+    rows = [
+        (
+            reply["word"],
+            share(reply["chance"]),
+            minute(reply["last_met"]) + ", missed" * reply["missed"],
+            "after " * bool(reply["due"] and not reply["due_supported"]) + minute(reply["due"]),
+        )
+        for reply in replies
+    ]
+    table = tabulate(rows, ["word", "chance known", "last met (UTC)", "due"], disable_numparse=True)
+    return f"{table}\n{_source(replies[0])}"
+
+
+def progress(table: pl.DataFrame) -> str:
+    if table.is_empty():
+        return "This learner has no answers yet."
+    rows = table.rename({"vocabulary_size": "estimate"}).to_dicts()
+    columns = {
+        "day": table["time"].dt.date(),
+        "vocabulary": [_amount(cast(VocabularySize, row)) for row in rows],
+        "words met": table["words_met"],
+        "words known": table["words_known"],
+    }
+    if table["reason"][0] == REASONS[Support.COURSE]:
+        del columns["vocabulary"]
+    reasons = table["reason"].drop_nulls().unique(maintain_order=True)
+    return "\n".join([tabulate(columns, "keys", missingval="-"), *reasons])
+
+
+def coverage(reply: Coverage) -> str:
+    is_floor, bound = reply["bound"] == AT_LEAST, f"{reply['bound']} " if reply["bound"] else ""
+    lines = [f"Expected to know {bound}{reply['coverage']:.1%} of {reply['running_words']:,} running words."]
+    lines += [reply["reason"]] if reply["reason"] else []
+    unknown = _listed([entry["word"] for entry in reply["unknown_words"]])
+    lines.append(f"{'Not shown to be known' if is_floor else 'Likely unknown'}: {unknown}")
+    lines.append("95%: " + ("reached" if reply["reaches_95"] else f"learn {_listed(reply['learn_for_95'])}"))
+    lines.append("98%: " + ("reached" if reply["reaches_98"] else f"learn {_listed(reply['learn_for_98'])}"))
+    return "\n".join([*lines, _source(reply)])
+
+
+def _size(size: VocabularySize) -> str:
+    return _amount(size) if size["supported"] else f"{_amount(size)}. {size['reason']}"
+
+
+def _amount(size: VocabularySize) -> str:
+    if size["reason"] == REASONS[Support.COURSE]:
+        return "not measured"
+    if size["bound"]:
+        return f"{size['bound']} {size['high' if size['bound'] == AT_MOST else 'low']:,} {size['unit']}"
+    interval = f"{size['low']:,} to {size['high']:,}"
+    if size["supported"]:
+        return f"{size['estimate']:,} {size['unit']} (90% interval {interval})"
+    return f"anything from {interval} {size['unit']}"
+
+
+def _skill(reply: Diagnosis, name: str) -> str:
+    found = reply["skill_evidence"][name]
+    if found["verdict"] == UNTESTED:
+        return f"{name}: {UNTESTED}"
+    text = f"{name}: {found['correct']:,} of {reply['skill_answers'][name]:,} right"
+    if found["verdict"] != TOO_FEW:
+        ends = dict.fromkeys(map(share, (found["standing_low"], found["standing_high"])))
+        text += f", ahead of {' to '.join(ends)} of learners"
+    return text if found["verdict"] == USUAL else f"{text}; {found['verdict']}"
+
+
+def _source(reply: Source) -> str:
+    version = f", version {reply['version']}" if reply["version"] else ""
+    return f"From {reply['model']}{version}." + (f" {reply['warning']}" if "warning" in reply else "")
+
+
+def _listed(words: list[str]) -> str:
+    more = f" and {len(words) - WORDS_SHOWN:,} more" if len(words) > WORDS_SHOWN else ""
+    return ", ".join(words[:WORDS_SHOWN]) + more or "none"

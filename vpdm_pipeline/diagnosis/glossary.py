@@ -1,0 +1,80 @@
+"""What advice and placement need to know of each word: its lemma, and whether it may be offered."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from ..fitting.diagnoser import posterior_of, ranks_of
+from ..fitting.fitted import Fitted
+from ..lexicon.language import language_of
+from ..lexicon.teachable import is_ordinary, is_unfit
+from ..models.lexical_irt.words_met import pairs_met
+
+FEWEST_LEARNERS = 10  # who must have met a word; fewer in logs where that would rule out many
+
+
+class Glossary:
+    """Each part is worked out on first use. Lists of `words` begin with the model's vocabulary, as a group's do."""
+
+    def __init__(self, diagnoser: Fitted, never_ask: Iterable[str]) -> None:
+        self._diagnoser, self._words, self._ranks = diagnoser, diagnoser.vocabulary.words, ranks_of(diagnoser)
+        self._language = language_of(self._ranks.language)
+        self._never_ask = frozenset(map(self._language.fold, never_ask))
+
+    def lemma(self, word: str) -> str:
+        return self._lemmas.get(word) or self._find_lemmas([word])[0]
+
+    def barred(self, words: list[str]) -> np.ndarray:
+        """Whether `never_ask` has each word, or its lemma."""
+        return np.r_[self._barred, self._find_barred(words[len(self._words) :])]
+
+    def teachable(self, words: list[str]) -> np.ndarray:
+        return np.r_[self._teachable, self._find_teachable(words[len(self._words) :])]
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The words of the logs, by wordfreq's spelling."""
+        return {self._language.fold(word): word for word in self._words}
+
+    @cached_property
+    def learners(self) -> np.ndarray:
+        """How many have met each word of the vocabulary."""
+        return np.bincount(pairs_met(posterior_of(self._diagnoser).learners.history)[1], minlength=len(self._words))
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        """The ids of the words that may be offered where a request names no candidates."""
+        fewest = min(FEWEST_LEARNERS, max(np.median(self.learners) / 2, min(2, self.learners.max())))
+        return np.flatnonzero((self.learners >= fewest) & self._teachable & ~self._barred)
+
+    @cached_property
+    def _lemmas(self) -> dict[str, str]:
+        return dict(zip(self._words, self._find_lemmas(self._words), strict=True))
+
+    @cached_property
+    def _barred(self) -> np.ndarray:
+        return self._find_barred(self._words)
+
+    @cached_property
+    def _teachable(self) -> np.ndarray:
+        return self._find_teachable(self._words)
+
+    @cached_property
+    def _has_real_words(self) -> bool:
+        """Logs may give ids in their place, of which no dictionary can judge."""
+        sample = self._words[:: len(self._words) // 500 + 1]
+        return 2 * sum(is_ordinary(word, self._language) for word in sample) > len(sample)
+
+    def _find_lemmas(self, words: list[str]) -> list[str]:
+        return [
+            self._language.stem(self._language.fold(headword)) for headword in self._ranks.lookup(words)["headword"]
+        ]
+
+    def _find_barred(self, words: list[str]) -> np.ndarray:
+        never, fold = self._never_ask, self._language.fold
+        return np.array([bool(never) and not never.isdisjoint((fold(word), self.lemma(word))) for word in words], bool)
+
+    def _find_teachable(self, words: list[str]) -> np.ndarray:
+        language, judge = self._language, self._has_real_words
+        return np.array([not is_unfit(w, language) and (not judge or is_ordinary(w, language)) for w in words], bool)

@@ -1,0 +1,28 @@
+"""Bringing what is new in the `[[sources]]` into the inbox, before a run reads that."""
+
+from ..errors import VpdmError
+from ..messages import counted, progress
+from ..settings import Settings
+from .home import Home
+
+
+def fetch_sources(home: Home, settings: Settings) -> dict[str, str]:
+    """What came from each. One that fails stops the run, once the others have had their turn."""
+    from ..logs.sources.database import fetch_rows
+    from ..logs.sources.objects import fetch_objects
+
+    fetched, failures = {}, []
+    for source in settings.sources:
+        places = source, home.sources / source.name, home.logs / source.name
+        places[1].mkdir(parents=True, exist_ok=True)
+        try:
+            with home.lock("inbox"):
+                count = fetch_rows(*places, home.root) if source.query else fetch_objects(*places)
+        except VpdmError as error:
+            failures.append(f"The source `{source.name}` could not be fetched: {error}")
+            continue
+        fetched[source.name] = counted(count, "new row" if source.query else "new object")
+        progress.info("Fetched %s from %s", fetched[source.name], source.name)
+    if failures:
+        raise VpdmError("\n\n".join(failures))
+    return fetched

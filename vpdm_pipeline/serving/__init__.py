@@ -1,0 +1,1 @@
+"""`vpdm serve`: the champion's requests over HTTP."""

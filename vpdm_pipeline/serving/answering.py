@@ -1,0 +1,97 @@
+"""Requests answered in threads. Small ones that wait at the same time go to the model as one.
+
+Most of a small request's cost is fixed, so sixteen together take little longer than one. None waits for company.
+Small requests that cannot go together take turns, since many threads would only fight for the interpreter's lock.
+"""
+
+import asyncio
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import polars as pl
+from starlette.concurrency import run_in_threadpool
+
+from ..diagnosis.over_time import with_text_times
+from ..diagnosis.requests import read_learners
+from ..diagnosis.service import Vpdm
+from ..errors import RequestError
+from .champion import Champion
+
+MOST_TOGETHER = 64
+SMALL = 200  # rows, learners or characters
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
+Arguments = dict[str, Any]
+Kind = tuple[str, Hashable]
+
+
+class Answerer:
+    def __init__(self, champion: Champion) -> None:
+        self._champion = champion
+        self._waiting: dict[Kind, list[tuple[Arguments, asyncio.Future[Any]]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()  # the event loop itself does not keep them alive
+
+    async def reply(self, name: str, arguments: Arguments) -> Any:
+        if any(isinstance(value, list | str) and len(value) > SMALL for value in arguments.values()):
+            return await run_in_threadpool(answer, self._champion.model, name, arguments)
+        if (kind := (name, _shape(name, arguments))) not in self._waiting:
+            self._waiting[kind] = []
+            self._tasks.add(task := asyncio.create_task(self._work_off(kind)))
+            task.add_done_callback(self._tasks.discard)
+        self._waiting[kind].append((arguments, reply := asyncio.get_running_loop().create_future()))
+        return await reply
+
+    async def _work_off(self, kind: Kind) -> None:
+        name, shape = kind
+        while batch := self._waiting[kind][: MOST_TOGETHER if shape else 1]:
+            del self._waiting[kind][: len(batch)]
+            found = await asyncio.to_thread(answer_all, self._champion.model, name, [each for each, _ in batch])
+            for (_, reply), result in zip(batch, found, strict=True):
+                if not reply.cancelled():
+                    (reply.set_exception if isinstance(result, Exception) else reply.set_result)(result)
+        del self._waiting[kind]
+
+
+def answer(model: Vpdm, name: str, arguments: Arguments) -> Any:
+    if name == "diagnose" and arguments["learner"] is None and arguments["answers"] is None:
+        raise RequestError("`learner` is missing: diagnose needs a learner, `answers`, or both.")
+    reply = getattr(model, name)(**arguments)
+    return with_text_times(reply).to_dicts() if isinstance(reply, pl.DataFrame) else reply
+
+
+def answer_all(model: Vpdm, name: str, requests: list[Arguments]) -> list[Any]:
+    """The reply or the error of each of some requests of one kind. One that is at fault fails alone."""
+    if len(requests) > 1:
+        with suppress(Exception):
+            return _together(model, name, requests)
+    found = []
+    for arguments in requests:
+        try:
+            found.append(answer(model, name, arguments))
+        except Exception as error:
+            found.append(error)
+    return found
+
+
+def _together(model: Vpdm, name: str, requests: list[Arguments]) -> list[Any]:
+    if name == "predict":
+        rows = iter(answer(model, name, {"queries": [query for each in requests for query in each["queries"]]}))
+        return [list(islice(rows, len(each["queries"]))) for each in requests]
+    learners = [read_learners(each["learner"])[0] for each in requests]
+    diagnoses = {each["learner"]: each for each in model.diagnose(learners)}
+    return [[diagnoses[learner]] for learner in learners]
+
+
+def _shape(name: str, arguments: Arguments) -> Hashable:
+    """Alike for requests that can go together. None for one whose reply another's rows could sway."""
+    if arguments["answers"] is not None:
+        return None
+    if name == "diagnose" and isinstance(arguments["learner"], str | int) and arguments["at"] is None:
+        return "one learner"
+    if name == "predict" and (queries := arguments["queries"]):
+        # The order of day and month, and the unit of a number, are judged from a whole column.
+        is_plain = all(_ISO_TIME.fullmatch(str(query["timestamp"])) for query in queries if "timestamp" in query)
+        return frozenset().union(*queries) if is_plain else None
+    return None
