@@ -18,8 +18,7 @@ FUTURES = 20_000  # the reviews to come are averaged over about this many future
 class ReviewSchedule:
     """A row for each row of some `Meetings`. A word that was missed when last met is due at once."""
 
-    format: np.ndarray  # that which it was missed in, or else the reference format. The chances are in it
-    chance: np.ndarray  # of a right answer
+    chance: np.ndarray  # of a right answer, in the `format` that the row of `Meetings` has
     known: np.ndarray  # the same, with guesses and slips removed
     missed: np.ndarray
     lasts: np.ndarray  # the seconds from a pass until it is due
@@ -35,7 +34,7 @@ class ReviewSchedule:
     @classmethod
     def of(cls, posterior: Posterior, met: Meetings, now: np.ndarray, retention: float) -> Self:
         """As of each learner's tick."""
-        columns = {field.name: np.empty(len(met.word)) for field in fields(cls)[1:-1]}
+        columns = {field.name: np.empty(len(met.word)) for field in fields(cls)[:-1]}
         for places, base, recall, missed in recalled(posterior, met.learner, met.word, now[met.learner], met.format):
             elapsed = seconds_on(posterior, recall)
             found = {
@@ -50,7 +49,7 @@ class ReviewSchedule:
             for name, values in (found | recall.trace._asdict()).items():
                 columns[name][places] = values
         columns["missed"] = columns["missed"].astype(bool)
-        return cls(met.format, **columns, law=posterior.memory.law)
+        return cls(**columns, law=posterior.memory.law)
 
     def savings(self) -> np.ndarray:
         """How much likelier each word is to be recalled in `HORIZON` days, if it is reviewed now."""
