@@ -194,12 +194,14 @@ class Posterior:
         """What each learner's traits add to the logit at a tick, and its variance."""
         traits, entry = (self.path, self.path.before(learner, time)) if self.path else (self.learners, learner)
         logit, variance = self.skills.logits(traits.mean, traits.covariance, entry, format_)
+        if not self.looks_back:
+            return logit, variance
         held = self.path.since if self.path else self.learners.history.latest(0)
-        if self.looks_back and len(past := np.flatnonzero(time < np.r_[held, 0][learner])):
+        if len(past := np.flatnonzero(time < np.r_[held, 0][learner])):
             ids, member = np.unique(learner[past], return_inverse=True)
-            history = self.learners.history.take(ids)
-            start = replace(self.learners.population.before(history), span=self.learners.take(ids).span)
-            path = filtered(self.items, self.skills, start, history, Likelihood.of(self.items, history))
+            some = self.learners.take(ids)
+            start = replace(some.population.before(some.history), span=some.span)
+            path = filtered(self.items, self.skills, start, some.history, Likelihood.of(self.items, some.history))
             entry = path.before(member, time[past])
             logit[past], variance[past] = self.skills.logits(path.mean, path.covariance, entry, format_[past])
         return logit, variance
