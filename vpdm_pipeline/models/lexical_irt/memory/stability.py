@@ -100,9 +100,12 @@ class Visits:
     earlier_misses: np.ndarray
     familiarity: np.ndarray
     rounds: list[np.ndarray]  # the first visits, the second ones, and so on
-    # For each answer, in the same order: its visit, and the misses in that so far.
-    of_answer: np.ndarray
-    misses_so_far: np.ndarray
+    # For each answer, in the same order:
+    of_answer: np.ndarray  # its visit
+    misses_so_far: np.ndarray  # in that
+    begins: np.ndarray  # whether it is the learner's first answer to the word
+    opens: np.ndarray  # or the first of its visit
+    gap: np.ndarray  # the seconds since their last answer to the word
 
     @classmethod
     def of(cls, history: History, order: np.ndarray, items: Items, timed: bool) -> Self:
@@ -121,6 +124,9 @@ class Visits:
             rounds=np.split(np.argsort(number, kind="stable"), np.bincount(number).cumsum()[:-1]),
             of_answer=visit,
             misses_so_far=misses[1:] - misses[start[visit]],
+            begins=begins,
+            opens=opens,
+            gap=gap,
         )
 
     def stabilities(self, law: Law) -> np.ndarray:

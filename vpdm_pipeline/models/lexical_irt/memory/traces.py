@@ -79,13 +79,7 @@ class Traces:
         opened = np.where(session, latest_where(history.opens_session())[last - 1], last) if timed else first
 
         latest = same_word.order[same_word.high - 1]
-        begins = (
-            np.diff(history.word[same_word.order].astype(np.int64) << 32 | history.learner[same_word.order], prepend=-1)
-            != 0
-        )
-        gap = np.diff(time[same_word.order], prepend=0) * ~begins
-        spaced = begins | (gap > SESSION_GAP)
-        terms = _word_terms(history, time, same_word, met, begins, gap, spaced)
+        terms = _word_terms(history, time, same_word, met, visits)
         terms |= {"ease met in": format_ease[history.format[latest[met]]], "experience": np.log1p(last - first)[met]}
         terms |= {"same session": (latest >= opened)[met], "ease": queries.ease[met]}
         terms |= _item_terms(queries, first[met], last[met], met, latest[met], len(format_ease))
@@ -94,7 +88,7 @@ class Traces:
                 table[row, met] = terms.get(name, 0)
 
         residual, everything = history.residual, np.arange(len(history))
-        reviews = np.sort(same_word.order[spaced & ~begins])
+        reviews = np.sort(same_word.order[visits.opens & ~visits.begins])
         form = [_recent(history, residual, everything, first, last, decay) for decay in FORM_DECAYS]
         form += [_recent(history, residual, reviews, first, last, decay) for decay in REVIEW_DECAYS]
         form.append(totals(residual, opened, last) / (10 + last - opened))
@@ -114,18 +108,12 @@ def _recent(
 
 
 def _word_terms(
-    history: History,
-    time: np.ndarray,
-    same_word: Earlier,
-    met: np.ndarray,
-    begins: np.ndarray,
-    gap: np.ndarray,
-    spaced: np.ndarray,
+    history: History, time: np.ndarray, same_word: Earlier, met: np.ndarray, visits: Visits
 ) -> dict[str, np.ndarray]:
     """The answers are in order of word, learner and time, so those before a query are `low:high`."""
     order, low, high = same_word.order, same_word.low[met], same_word.high[met]
     right, time, count, last = history.correct[order].astype(bool), time[order], high - low, high - 1
-    sign = 2.0 * right - 1
+    sign, begins, gap, spaced = 2.0 * right - 1, visits.begins, visits.gap, visits.opens
     rights, sessions, spaced_rights = (totals(values, low, high) for values in (right, spaced, spaced & right))
     lapse = np.maximum(latest_where(~right)[last], low - 1)
     run = (begins | ~right).cumsum() << 32
