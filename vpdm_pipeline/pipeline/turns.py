@@ -23,6 +23,7 @@ def turn(home: Home) -> Iterator[None]:
         sweep(home)
         close_abandoned_trainings(home)
         yield
+        close_abandoned_trainings(home)  # a worker may have died in this turn
     finally:
         lock.release()
 
