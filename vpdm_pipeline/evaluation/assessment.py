@@ -61,7 +61,7 @@ def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
     familiar = (rows.learner < len(fitted.learners)) & (rows.format < len(fitted.format_shares))
     if familiar.any():
         rows = rows[familiar]
-        figures["reliance"] = reliance(fitted, rows, chance[familiar])
+        figures["reliance"] = reliance(fitted, rows)
         if (mastery := fitted.model.mastery(rows)) is not None:
             figures["doa"] = degree_of_agreement(rows, mastery)
             figures["proficiency_low"], figures["proficiency_high"] = np.quantile(mastery, [0.01, 0.99]).tolist()
@@ -81,12 +81,13 @@ def as_answers_arrive(fitted: "Fitted", dataset: Dataset, test: Rows) -> dict[st
     return {f"online_{name}": found[name] for name in ONLINE}
 
 
-def reliance(fitted: "Fitted", rows: Rows, chance: np.ndarray) -> float:
+def reliance(fitted: "Fitted", rows: Rows) -> float:
     """The AUC lost when every learner is given another's proficiencies."""
     order = np.random.default_rng(0).permutation(len(fitted.learners)).astype(np.int32)
     donor = np.empty_like(order)
     donor[order] = np.roll(order, 1)
-    return auc(rows.correct, chance) - auc(rows.correct, fitted.model.predict_swapped(rows, donor[rows.learner]))
+    own, swapped = fitted.forecast(rows), fitted.model.predict_swapped(rows, donor[rows.learner])
+    return auc(rows.correct, own) - auc(rows.correct, swapped)
 
 
 def degree_of_agreement(rows: Rows, mastery: np.ndarray) -> float:
