@@ -44,6 +44,7 @@ LAYERS = [
     "spreadsheets",
     "storage",
     "object_stores",
+    "cleaning",
     "logs",
     "concepts",
     "models",

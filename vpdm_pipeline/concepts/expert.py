@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.cells import canonical_word
+from ..cleaning import clean_words
 from ..logs.tables import read_cells
 from .builders import q_from_names
 from .qmatrix import QMatrix
@@ -38,7 +38,7 @@ def _read(path: Path, wanted: set[str], language: str) -> tuple[list[str], dict[
     lines, grid = cells["line"].to_list(), cells.drop("line").fill_null("")
     top, word_column = _find_header(path, grid.rows())
     header, body = grid.row(top), grid[top + 1 :]
-    words = body.select(canonical_word(pl.nth(word_column), language)).to_series()
+    words = clean_words(body.to_series(word_column), language)
     numbered = zip(lines[top + 1 :], words, body.select(pl.all().str.normalize("NFKC")).rows(), strict=True)
     rows = [(line, word, row) for line, word, row in numbered if word in wanted and row != header]
     # A column with neither a 1 nor a 0 holds remarks, not a concept. An unnamed first column numbers the rows.

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from ..cleaning import without_markup
 from ..errors import RequestError
 from ..lexicon.language import Language, casefold, language_of
 from ..lexicon.ranks import Ranks
@@ -66,7 +67,7 @@ class RunningWords:
 
 def _checked(text: str) -> str:
     """With each address as a number, which it counts as. In Polars, whose patterns never take quadratic time."""
-    whole = pl.Series([text.replace("\xad", "")]).str.replace_all(_ADDRESS, "${1}0")
+    whole = without_markup(pl.Series([text])).str.replace_all("\xad", "").str.replace_all(_ADDRESS, "${1}0")
     for _ in range(2):  # a digit between two marks is matched with one of them at a time
         whole = whole.str.replace_all(_INSIDE_NUMBER, "${1}${2}")
     if not whole.str.contains(_TOKEN).item():

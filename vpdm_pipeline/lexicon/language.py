@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from ..logs.cells import has_dotless_i
+from ..cleaning import has_dotless_i
 
 if TYPE_CHECKING:
     import langcodes
@@ -38,6 +38,19 @@ _SIMPLEMMA_CODES = {"no": "nb", "hr": "hbs", "sr": "hbs", "bs": "hbs", "sh": "hb
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»]+")  # not \w, which leaves out the vowel signs of Indic scripts
 _ENGLISH_JOINS = re.compile(r"(?:n't|'(?:s|ve|ll|d|m|re))\b|[\W_]+")
 _ENGLISH_NEGATIVES = {"can't": "can", "won't": "will", "shan't": "shall", "ain't": "be"}
+# What a course writes around a word: a note as in `perro (m)`, another ending as in `amigo/a`, and an article.
+_NOTES = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|(?<=\w\w\w)(/|, ?-)\w{1,3}$")
+_PARTICLES = {
+    "en": "to|an?|the",
+    "es": "el|las?|los|una?",
+    "fr": "les?|la|une?|se",
+    "it": "il|l[oae]|gli|i|un[oa]?",
+    "pt": "[oa]s?|uma?",
+    "de": "d(er|ie|as)|eine?|sich",
+    "nl": "de|het|een|zich",
+    "sv": "att|en|ett",
+}
+_REFLEXIVE = {"es": ("(?<=[aeií]r)se$", ""), "it": ("(?<=[aei]r)si$", "e"), "pt": ("(?<=r)-se$", "")}
 
 
 def casefold(word: str) -> str:
@@ -149,6 +162,15 @@ class Language:
         is_noun = self.capitalises_nouns and self.dictionary.get(form.capitalize()) == form.capitalize()
         return self.frequencies.get(lemma, RAREST) * (1 if is_noun else 100) < self.frequencies.get(form, 0)
 
+    def bare(self, entry: str) -> str:
+        """The word itself, of a folded entry such as `to borrow`, `perro (m)` or `levantarse`."""
+        word = " ".join(_NOTES.sub(" ", entry).split()) if not entry.isalpha() else entry
+        if self.code in _PARTICLES and " " in word:
+            word = re.sub(rf"^({_PARTICLES[self.code]}) ", "", word)
+        if self.code in _REFLEXIVE and (verb := re.sub(*_REFLEXIVE[self.code], word)) != word:
+            word = verb if self.frequencies.get(verb, 0) > self.frequencies.get(word, 0) else word
+        return word or entry
+
     def parts(self, phrase: str) -> list[str]:
         """The words of a phrase, a hyphenated compound or a contraction."""
         if phrase.isalpha():
@@ -160,7 +182,7 @@ class Language:
 
     def frequency(self, form: str) -> float:
         """The share of running words. A phrase's comes from its words', in wordfreq's way: 1/f = Σ 1/fᵢ."""
-        if (frequency := self.frequencies.get(form)) is not None:
+        if (frequency := self.frequencies.get(form := self.bare(form))) is not None:
             return frequency
         rarity = math.fsum(1 / self.frequencies.get(part, RAREST) for part in self.parts(form))
         return max(1 / rarity, RAREST) if rarity else RAREST

@@ -83,7 +83,7 @@ class Ranks:
 
     def _find(self, form: str) -> tuple[str, int, bool]:
         language = self._language
-        if found := self._known.get(form):
+        if found := self._known.get(form := language.bare(form)):
             return found
         for lemma in language.lemmas(form):
             if found := self._known.get(lemma):

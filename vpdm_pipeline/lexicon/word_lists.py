@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.cells import canonical_word, parse_words
+from ..cleaning import clean_words
+from ..logs.cells import parse_words
 from ..logs.formats.workbook import read_sheets
 from ..logs.source import Source, naming
 from ..logs.tables import read_cells, read_text
@@ -108,8 +109,9 @@ def _read_table(path: Path, language: str) -> WordList:
         for line, cells in rows
         if cells != header and not _is_remark(cells, columns["count"])
     ]
-    rows = [(line, cells) for line, cells in rows if cells[columns["word"]]]
     words = _canonical([cells[columns["word"]] for _, cells in rows], language)
+    is_word = [any(map(str.isalnum, word)) and "\0" not in word for word in words]  # a corpus counts punctuation too
+    rows, words = [*compress(rows, is_word)], [*compress(words, is_word)]
     numbers = _numbers(path, [(line, cells[columns["count"]]) for line, cells in rows])
     if len(words) > 2 and words[-1] in ("total", "sum") and numbers[-1] == sum(numbers[:-1]):
         del rows[-1], words[-1], numbers[-1]
@@ -252,7 +254,7 @@ def _numbers(path: Path, cells: list[tuple[int, str]]) -> list[float]:
 
 
 def _canonical(words: list[str], language: str = "") -> list[str]:
-    return pl.select(canonical_word(pl.lit(pl.Series(words, dtype=pl.String)), language)).to_series().to_list()
+    return clean_words(pl.Series(words, dtype=pl.String), language).to_list()
 
 
 def _name(cell: str) -> str:

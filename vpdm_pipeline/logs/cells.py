@@ -2,8 +2,11 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import polars as pl
+
+from ..cleaning import clean_words, folded
 
 DEFAULT_FORMAT = "default"
 TIME = pl.Datetime("us", "UTC")
@@ -22,19 +25,7 @@ TRUTHS = {
 ABSENT = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-", "–", "—", "."]
 
 # What is left of a cell after a spreadsheet, a database or a wrong encoding has lost its value.
-LOST = r"(?i)^(#(name\?|n/a|ref!|value!|num!|div/0!|null!)|\\n|\d(?:[.,]\d+)?e\+\d+)$|\x{fffd}"
-
-
-def has_dotless_i(language: str) -> bool:
-    """Whether the lower case of I is ı, and that of İ is i."""
-    return language.lower().replace("_", "-").partition("-")[0] in ("tr", "az")
-
-
-def canonical_word(word: pl.Expr, language: str = "") -> pl.Expr:
-    word = word.str.replace_all(r"[\x{ad}\x{200b}\x{2060}\x{feff}]", "").str.normalize("NFKC")
-    if has_dotless_i(language):
-        word = word.str.replace_many(["I", "İ", "i\u0307"], ["ı", "i", "i"])
-    return word.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+LOST = r"(?i)^(#(name\?|n/a|ref!|value!|num!|div/0!|null!)|\\n|\d(?:[.,]\d+)?e\+\d+)$|[\x00\x{fffd}]"
 
 
 def format_key(name: str) -> str:
@@ -85,7 +76,8 @@ def parse_learners(values: pl.Series, *, floats: bool = False) -> pl.Series:
 
 
 def parse_words(values: pl.Series, language: str = "") -> pl.Series:
-    return _on_distinct(values, lambda cell: _sound(canonical_word(_bare(cell), language)))
+    clean = partial(clean_words, language=language)
+    return _on_distinct(values, lambda cell: _sound(_bare(cell).map_batches(clean, pl.String)))
 
 
 def parse_formats(values: pl.Series) -> pl.Series:
@@ -133,7 +125,7 @@ def _sound(cell: pl.Expr) -> pl.Expr:
 
 
 def _spelling(cell: pl.Expr) -> pl.Expr:
-    whole = canonical_word(_bare(cell)).str.replace(r"^'?\+?(-?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?$", "$1")
+    whole = folded(_bare(cell)).str.replace(r"^'?\+?(-?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?$", "$1")
     return whole.str.replace(r"^(-?[0-9]+)[.,]([0-9]*[1-9])0*$", "${1}.${2}")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..logs.cells import has_dotless_i
+from ..cleaning import has_dotless_i
 from ..models.catalog import DIAGNOSER
 from ..pipeline.home import Home
 from ..pipeline.store import Facts

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..cleaning import clean_words
 from ..models.catalog import DIAGNOSER
 from ..pipeline.home import Home
 from ..pipeline.inbox import reading_digest
@@ -35,6 +36,8 @@ class FromFormat2(Migration):
 
     def fit(self, folder: Path) -> None:
         """A `lexical_irt` from format 1 has no memory, or, if it was saved again, terms of practice in its place."""
+        with editing(folder / "vocabulary.json") as vocabulary:
+            vocabulary["words"] = _respelt(vocabulary["words"])
         if (about := content_of(folder / "model.json"))["name"] != DIAGNOSER or "memory.law" in about["config"]:
             return
         if "memory.timed" not in about["config"] or "memory.blend" in arrays_of(folder / "model.safetensors"):
@@ -46,12 +49,25 @@ class FromFormat2(Migration):
                 about["config"][renamed] = about["config"].pop(name)
         refit_memory(folder)
 
+    def bundle(self, folder: Path) -> None:
+        with editing(folder / "settings.json") as settings:
+            settings["never_ask"] = _respelt(settings["never_ask"])
+
     def gate(self, folder: Path, bundle: Path, home: Home) -> None:
         """It did not say by which settings its logs were read. They are taken to be the home's."""
         with editing(folder / "origin.json") as origin:
             for name in ("accepted", "data_settings", "model_settings"):
                 origin.pop(name, None)
             origin.setdefault("reading", reading_digest(home.settings()))
+
+
+def _respelt(words: list[str]) -> list[str]:
+    """It kept markup and curly apostrophes. Of several spellings of a word, one takes the name that requests use."""
+    taken, respelt = {"", *words}, []
+    for word, clean in zip(words, clean_words(pl.Series(words, dtype=pl.String)), strict=True):
+        respelt.append(word if clean in taken else clean)
+        taken.add(clean)
+    return respelt
 
 
 def _add_keys(receipt: Path) -> None:

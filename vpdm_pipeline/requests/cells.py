@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from ..errors import RequestError, VpdmError
-from ..logs.cells import are_absent, canonical_word, parse_words
+from ..cleaning import clean_words
+from ..logs.cells import are_absent, parse_words
 from ..logs.schema import COLUMNS, FORMAT, LEARNER, OPTIONAL, TIMESTAMP, WORD, Column
 from .fields import MAX_FORMATS, MAX_WORD, YEARS
 
@@ -46,7 +47,7 @@ def read_column(
     if column is LEARNER:
         return values.fill_null(text.str.normalize("NFC"))
     if column is WORD:
-        return values.fill_null(pl.select(canonical_word(pl.lit(text), language)).to_series().replace("", None))
+        return values.fill_null(clean_words(text, language).replace("", None))
     if column.dtype == pl.String:
         return values.fill_null(text.set(are_absent(text), None))
     if len(unread := (~are_absent(text)).arg_true()):
@@ -70,7 +71,7 @@ def require_within(label: str, count: int, limit: int, unit: str) -> None:
 
 def _is_plain(column: Column, text: str | None) -> bool:
     """Whether an id or a word is canonical at a glance."""
-    if not text or len(text) > MAX_WORD or not unicodedata.is_normalized("NFKC", text):
+    if not text or len(text) > MAX_WORD or "ʼ" in text or not unicodedata.is_normalized("NFKC", text):
         return False
     return text.replace("-", "").replace("_", "").isalnum() and (column is LEARNER or text == text.lower())
 
