@@ -12,18 +12,21 @@ from .diagnosis.bundle import Bundle, metrics_of
 from .diagnosis.service import Vpdm
 from .errors import VpdmError
 from .logs.files import given_logs
+from .logs.precedents import Precedents
 from .logs.read import parse_log
 from .messages import progress
 from .models.catalog import DIAGNOSER
 from .pipeline.digests import value_digest
 from .pipeline.home import Home
+from .pipeline.inbox import Inbox, reading_digest
+from .pipeline.plans import record_precedents
 from .pipeline.run import Run
 from .pipeline.runner import Runner
 from .pipeline.step import Step
 from .pipeline.steps.screening import screened_logs
 from .pipeline.steps.training import TRAININGS, make_fits
 from .pipeline.store import Facts, Stored
-from .settings import Settings, given_settings, reading_rules
+from .settings import Settings, given_settings
 
 _PATHS = ("corpora", "vectors", "q_matrix", "size_words", "test_logs")
 
@@ -72,7 +75,8 @@ def _rows(run: Run, logs: dict[str, Path], test_logs: dict[str, Path]) -> Stored
 
 def _parse(run: Run, name: str, path: Path) -> Facts:
     def build(folder: Path) -> Facts:
-        log = parse_log(path, folder, reading_rules(run.settings), known_as=name)
+        log = (read := parse_log(path, folder, Inbox(run.home, run.settings).rules(), known_as=name)).summary
+        record_precedents(run.home, reading_digest(run.settings), read.after(Precedents()))
         set_aside = [f"{log.rows_set_aside:,} of {log.rows_read:,} rows were set aside."] if log.rows_set_aside else []
         for warning in [*set_aside, *log.warnings]:
             progress.warning("warning: %s: %s", name, warning)

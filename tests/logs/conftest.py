@@ -24,7 +24,7 @@ class Exports:
         path = self.save(content) if isinstance(content, str | bytes) else content
         folder = self.folder / next(self.names)
         rules = Rules(Columns(**columns or {}), LogOptions(**options), Outcomes(**outcomes or {}), "es")
-        return parse_log(path, folder, rules), folder
+        return parse_log(path, folder, rules).summary, folder
 
     def read(self, content, columns=None, **options):
         return pl.read_parquet(self.parse(content, columns, **options)[1] / "rows.parquet").drop("event", strict=False)

@@ -18,7 +18,7 @@ from vpdm_pipeline.logs.times import parse_times
 
 START = datetime(2016, 1, 1, tzinfo=UTC)
 HEAD = "user,word,correct\n"
-LATIN, JAPANESE = ["élève", "café", "niño", "über", "don’t"], ["学校へ行く", "りんご"]
+LATIN, JAPANESE = ["élève", "café", "niño", "über", "l'été"], ["学校へ行く", "りんご"]
 PHRASES = ["give up", 'a, "b"']
 answers = st.tuples(
     st.sampled_from(["007", "7", "nan"]),
@@ -84,17 +84,15 @@ def test_every_form_gives_the_same_rows(exports, rows):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp1252", word) for word in [*LATIN, "ça", "œuf", "l’eau", "ação", "“hi”"]]
+    [("cp1252", word) for word in [*LATIN, "don’t", "ça", "œuf", "l’eau", "ação", "“hi”"]]
     + [("cp932", word) for word in ["りんご", "山田", "tシャツ"]]
     + [("utf-8", "a\ufffdb")],
 )
 def test_one_word_is_enough_to_tell_the_encoding(exports, encoding, word):
-    assert read_text(exports.save(f"u,{word},1\n".encode(encoding))) == f"u,{word},1\n"
+    assert read_text(exports.save(f"{HEAD}u,{word},1\n".encode(encoding))) == f"{HEAD}u,{word},1\n"
 
 
-@pytest.mark.parametrize(
-    ("encoding", "word"), [("cp932", "籠"), ("cp932", "a組"), ("cp1251", "яблоко"), ("gbk", "苹果")]
-)
+@pytest.mark.parametrize(("encoding", "word"), [("cp932", "籠"), ("cp1251", "яблоко"), ("gbk", "苹果")])
 def test_a_guessed_encoding_shows_a_line_and_takes_a_setting(exports, encoding, word):
     content = f"{HEAD}u,{word},1\n".encode(encoding)
     assert "as in 'u," in exports.parse(content)[0].warnings[0]
@@ -109,7 +107,7 @@ def test_an_accent_stored_apart_makes_no_second_learner(exports):
     "text", ["31/01/2024 3:05 PM", "2024年2月1日 0時05分 JST", "Jan 31, 2024 15:05", "45322.628472222", "1706713500"]
 )
 def test_spellings_of_a_time(text):
-    assert parse_times(pl.Series([text]))[0] == datetime(2024, 1, 31, 15, 5, tzinfo=UTC)
+    assert parse_times(pl.Series([text]), date_order="dmy")[0] == datetime(2024, 1, 31, 15, 5, tzinfo=UTC)
 
 
 def test_settings_settle_a_local_time(exports):

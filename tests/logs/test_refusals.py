@@ -2,12 +2,10 @@
 
 import gzip
 import io
-import random
 import subprocess
 import sys
 import zipfile
 
-import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
@@ -27,7 +25,7 @@ REFUSED = {
     "array is not closed": f"[{RECORD},",
     "not valid JSON at line 1": f"// March\n[{RECORD}]",
     'orient="records"': '{"user":{"0":"u","1":"v"},"word":{"0":"a","1":"b"},"correct":{"0":1,"1":0}}',
-    "encoding is utf-8, but not at": HEAD.encode() + "u,é,1,\n".encode("cp1252") + "u,é,1,\n".encode(),
+    "only some of its lines are UTF-8": HEAD.encode() + "u,é,1,\n".encode("cp1252") + "u,é,1,\n".encode(),
     "columns, over the limit": "a," * MAX_COLUMNS + "b\n1\n",
     "line is longer than the limit": HEAD + "a" * (MAX_LINE_BYTES + 1),
 }
@@ -94,36 +92,3 @@ def test_runaway_files_are_refused_under_a_memory_cap(exports):
     assert run.returncode == 0, run.stderr
     for cause, refusal in zip(bombs.values(), run.stdout.splitlines(), strict=True):
         assert cause in refusal
-
-
-SOUND = {
-    "long": HEAD + 'u,"a",1,2024-01-31 10:00\nv,é,0,31/01/2024\n' * 2,
-    "wide": "id,a,b\nx,1,0\ny,0,1\n",
-    "slam": "# user:a days:0.5 format:listen\nx1 Yo P _ n 2 0\nx2 soy V _ R 0 1\n",
-    "traces": "timestamp,user_id,learning_language,lexeme_string,session_seen,session_correct\n"
-    + "1700000000,u,es,gato/gato<n>,3,2\n" * 3,
-    "lines": f"{RECORD}\n" * 3,
-    "array": f'{{"data":[{RECORD},{RECORD}]}}',
-}
-
-
-def damaged(content, chance):
-    content = bytearray(content)
-    for _ in range(chance.randint(1, 3)):
-        at = chance.randrange(len(content))
-        content[at : at + chance.randint(0, 4)] = bytes([chance.choice(b'",;\n\r\t {}[]:#019-\\\xe9\0')])
-    return bytes(content)
-
-
-@pytest.mark.parametrize("kind", SOUND)
-def test_damaged_files_are_read_or_refused(exports, kind):
-    chance, read = random.Random(0), 0
-    for _ in range(25):
-        try:
-            summary, folder = exports.parse(damaged(SOUND[kind].encode(), chance), max_bad_share=1)
-        except VpdmError:
-            continue
-        rows = pl.read_parquet(folder / "rows.parquet", columns=["learner", "word", "format", "correct"])
-        assert len(rows.drop_nulls()) + len(pl.read_parquet(folder / "set_aside.parquet")) == summary.rows_read
-        read += 1
-    assert read

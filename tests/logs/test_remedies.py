@@ -1,5 +1,6 @@
 """The setting that a refusal proposes, pasted as it stands, gives the right read."""
 
+import re
 import tomllib
 
 import polars as pl
@@ -25,16 +26,6 @@ FILES = {
     "a doubtful wide table": ("student,class,oak,right\na,x,1,0\nb,x,0,0\n", "a oak 1, a right 0, b oak 0, b right 0"),
     "numbered items": ("itemNum,correct,pupilIds\n1,0,1\n2,1,1\n1,1,2\n2,1,2\n", "1 1 0, 1 2 1, 2 1 1, 2 2 1"),
     "words beside a constant": ("user,lang,front,correct\nu,en,oak,1\nu,en,elm,0\n", "u oak 1, u elm 0"),
-    "grades": ("user,word,ease\nu,oak,1\nu,elm,4\nu,ash,2\n", "u oak 0, u elm 1, u ash 1"),
-    "grades that are mostly 1": ("user,word,rating\nu,oak,1\nu,elm,1\nu,ash,3\n", "u oak 0, u elm 0, u ash 1"),
-    "named results": (
-        "user,word,result\nu,oak,Correct\nu,elm,typo\nu,ash,skipped\nu,fir,timeout\n",
-        "u oak 1, u elm 1, u fir 0",
-    ),
-    "three levels, wide": (
-        "child,oak,elm,ash\nk1,2,0,1\nk2,2,2,0\n".replace("child", "learner"),
-        "k1 oak 1, k1 elm 0, k1 ash 1, k2 oak 1, k2 elm 1, k2 ash 0",
-    ),
     "counts under a row index": (
         ",user,card_term,n_right,n_shown\n0,u,oak,2.0,3.0\n1,v,elm,0.0,1.0\n",
         "u oak 1, u oak 1, u oak 0, v elm 0",
@@ -43,15 +34,17 @@ FILES = {
     "counts of right and wrong": ("user,word,correct,wrong\nu,oak,2,1\nu,elm,0,0\n", "u oak 1, u oak 1, u oak 0"),
     "a column of mistakes": ("user,word,wrong_answer\nu,oak,0\nu,elm,1\n", "u oak 1, u elm 0"),
     "counts of mistakes": ("user,word,n_incorrect,attempts\nu,oak,2,3\n", "u oak 1, u oak 0, u oak 0"),
-    "graded mistakes": ("user,word,mistake\nu,oak,0\nu,elm,1\nu,ash,2\n", "u oak 1, u elm 0, u ash 0"),
     "both counts, oddly named": ("user,word,n_correct,n_incorrect\nu,oak,2,1\n", "u oak 1, u oak 1, u oak 0"),
-    "plus and minus one": ("user,word,score\nu,oak,1\nu,elm,-1\n", "u oak 1, u elm 0"),
-    "hit and miss": ("user,word,result\nu,oak,hit\nu,elm,miss\n", "u oak 1, u elm 0"),
     "tokens beside words": ("user,token,word_en,correct\nu,9f3a,oak,1\n", "u oak 1"),
     "flags that disagree": ("user,word,correct,wrong\nu,oak,1,0\nu,elm,1,1\n", "u oak 1, u elm 1"),
     "a format for each question": (
         "user,word,correct,format\n" + "".join(f"u,oak,1,f{n}\n" for n in range(60)),
         ", ".join(["u oak 1"] * 60),
+    ),
+    "rows for screens": (
+        "Participant Private ID,Screen Name,Response,Correct,stimulus\n"
+        "7,cross,,0,oak\n7,trial,yes,1,oak\n7,cross,,0,elm\n7,trial,no,0,elm\n8,trial,,0,oak\nEND OF FILE",
+        "7 oak 1, 7 elm 0, 8 oak 0",
     ),
     "two sheets": (workbook(march=SHEET, april=SHEET), "u oak 1, u oak 1"),
 }
@@ -66,6 +59,35 @@ def test_pasting_the_remedy_gives_the_right_read(exports, kind):
     pasted = tomllib.loads(str(refusal.value).partition("vpdm.toml:\n\n")[2])
     rows = exports.read(path, pasted.get("columns"), outcomes=pasted.get("outcomes"), **pasted.get("logs", {}))
     assert ", ".join(f"{a} {b} {c}" for a, b, c in rows.select("learner", "word", "correct").rows()) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "grades", "scale", "expected"),
+    [
+        ("grade", [1, 3, 0, 1, 2, 4], "Anki's and", [0, 1, 0, 1, 1]),
+        ("quality", [0, 1, 2, 3, 4, 5], "SM-2", [0, 0, 0, 1, 1, 1]),
+        ("result", [0, 1, 2], "Part marks", [0, 1, 1]),
+        ("result", [0, 1, 2], "Only full marks, of 2", [0, 0, 1]),
+        ("score", [0, 0.5, 1], "Only full marks, of 1", [0, 0, 1]),
+        ("score", [1, -1], "Plus and minus", [1, 0]),
+        ("rating", ["Again", "Hard", "Easy"], "Anki's buttons by name", [0, 1, 1]),
+    ],
+)
+def test_grades_are_read_by_the_scale_that_the_user_chooses(exports, header, grades, scale, expected):
+    content = f"user,word,{header}\n" + "".join(f"u,oak,{grade}\n" for grade in grades)
+    with pytest.raises(VpdmError) as refusal:
+        exports.read(content)
+    offer = str(refusal.value).partition("vpdm.toml:\n\n")[2]
+    assert tomllib.loads(offer)["outcomes"] == {}, "no scale is chosen for the user"
+    chosen = re.search(rf"# {scale}.*\n((# \w+ = .*\n?)+)", offer)[1].replace("# ", "")
+    pasted = tomllib.loads(f"{offer}\n{chosen}")
+    assert exports.read(content, pasted.get("columns"), outcomes=pasted["outcomes"])["correct"].to_list() == expected
+
+
+@pytest.mark.parametrize("grades", [["hit", "miss"], ["correct", "typo", "timeout"], [0, 7, 10]])
+def test_nothing_is_offered_for_grades_of_no_usual_scale(exports, grades):
+    with pytest.raises(VpdmError, match=r"list each under \[outcomes\], as `correct`, `wrong` or `skip`\.$"):
+        exports.read("user,word,result\n" + "".join(f"u,oak,{grade}\n" for grade in grades))
 
 
 def test_a_long_log_is_not_offered_or_taken_as_wide(exports):

@@ -1,5 +1,6 @@
 """`vpdm inspect`: how a log is read, without admitting it."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,11 +8,15 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..logs.files import given_logs
+from ..logs.infer import Table
 from ..logs.merge import MergeSummary, merge_logs
 from ..logs.names import listed
+from ..logs.options import SKIP
 from ..logs.read import parse_log
 from ..logs.summary import LogSummary
 from ..messages import counted, printable
+from ..pipeline.home import Home
+from ..pipeline.inbox import Inbox
 from ..settings import Settings, reading_rules
 from ..storage import scan_parquet
 from .output import check_destination, write_table
@@ -22,22 +27,25 @@ SHOWN_IGNORED = 50
 SHOWN_NAMES = 5
 
 
-def inspect_log(path: Path, settings: Settings, out: str | None) -> None:
+def inspect_log(path: Path, settings: Settings, out: str | None, home: Home | None = None) -> None:
     """A refused file in a folder does not hide the others, but the command still fails and writes nothing."""
     check_destination(out)
     files = given_logs(path, settings.logs.learner_from_file_name) if path.is_dir() else [path]
-    parsed, refusals = [], []
+    parsed, refusals, rules = [], [], Inbox(home, settings).rules() if home else reading_rules(settings)
     with TemporaryDirectory() as scratch:
         for index, file in enumerate(files):
             folder = Path(scratch) / str(index)
             try:
-                summary = parse_log(file, folder, reading_rules(settings))
+                log = parse_log(file, folder, rules)
             except VpdmError as refusal:
                 refusals.append(str(refusal))
                 continue
             parsed.append(folder)
+            rules = replace(rules, earlier=log.after(rules.earlier))
             print(printable(file.as_posix().encode(errors="replace").decode()))
-            _describe_file(summary, scan_parquet(folder / "set_aside.parquet"))
+            for table in log.tables:
+                _describe_plan(table)
+            _describe_file(log.summary, scan_parquet(folder / "set_aside.parquet"))
         if parsed:
             merged = Path(scratch) / "merged.parquet"
             merge = merge_logs(parsed, merged, settings.exclude_learners)
@@ -54,14 +62,28 @@ def _say(label: str, text: str) -> None:
     print(f"  {label:<15}{printable(text)}")
 
 
-def _describe_file(summary: LogSummary, set_aside: pl.LazyFrame) -> None:
-    _say("layout", summary.layout)
-    for index, (role, header) in enumerate(summary.columns.items()):
+def _describe_plan(table: Table) -> None:
+    _say("layout", table.description + (f", sheet {table.grid.sheet!r}" if table.grid.sheet else ""))
+    if not (plan := table.plan):
+        return
+    for index, (role, header) in enumerate(plan.roles.items()):
         _say("" if index else "columns", f"{role} <- {header}")
+    if plan.words:
+        _say("", f"a word each <- {listed([plan.headers[name] for name in plan.words], SHOWN_NAMES)}")
+    for meaning, label in ((1, "right"), (0, "wrong"), (SKIP, "no answer")):
+        if cells := [cell for cell, read in plan.examples.items() if read == meaning]:
+            _say(label, listed(cells))
+    for name, values in plan.where.items():
+        _say("where", f"{plan.headers[name]} is {listed(values)}")
+    if plan.date_order:
+        _say("date order", plan.date_order)
+
+
+def _describe_file(summary: LogSummary, set_aside: pl.LazyFrame) -> None:
     if summary.ignored:
         _say("ignored", listed(summary.ignored, SHOWN_IGNORED))
     if summary.rows_unselected:
-        _say("left out", f"{counted(summary.rows_unselected, 'row')}, by `where`")
+        _say("left out", f"{counted(summary.rows_unselected, 'row')} that `where` does not choose")
     if summary.rows_skipped:
         _say("left out", f"{counted(summary.rows_skipped, 'row')}, by `skip`")
     _say("rows", f"{summary.rows_read:,} read, {summary.rows_kept:,} kept, {summary.rows_set_aside:,} set aside")

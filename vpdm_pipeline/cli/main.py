@@ -139,7 +139,7 @@ def inspect(log: Path, home: HomeOption = None, out: OutOption = None) -> None:
     """Say how a log is read. --out writes its canonical rows."""
     from .inspecting import inspect_log
 
-    inspect_log(log, _settings(home, out), out)
+    inspect_log(log, _settings(home, out), out, _home(home))
 
 
 for request in REQUESTS.values():

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import VpdmError
 from ..cleaning import clean_words
+from ..errors import VpdmError
 from ..logs.tables import read_cells
 from .builders import q_from_names
 from .qmatrix import QMatrix

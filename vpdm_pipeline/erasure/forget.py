@@ -18,6 +18,7 @@ from tomlkit.items import Array
 
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, last_admitted
+from ..pipeline.plans import read_precedents, rename_owners
 from ..registry.addresses import embedded_database, sqlite_uri, tracking_uri
 from ..settings import given_settings
 from ..storage import read_json, replacing, write_json
@@ -71,7 +72,8 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
             gone = found | outcome.already
             files = sorted({*begun["files"], *_named_after_them(home, survey)})
             write_json(journal, {"learners": sorted(gone), "files": files})
-            before.plus(gone).write(home)
+            (forgotten := before.plus(gone)).write(home)
+            _forget_owners(home, forgotten, gone)
             stay = {*Inbox(home, settings).files()} - {_inbox_name(home, done.path) for done in survey.rewrites}
             mentions = Mentions(gone, {*survey.others, *stay, str(home.root)}, files)
             if versions:
@@ -89,6 +91,14 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
 
 def _as_ids(learners: Collection[object]) -> tuple[str, ...]:
     return given_settings({"exclude_learners": [*learners]}).exclude_learners
+
+
+def _forget_owners(home: Home, forgotten: Forgotten, learners: set[str]) -> None:
+    """An Anki collection is known by its reviews, so it may come back under any name, and must be left out then."""
+    owners = learners.intersection(owner.learner for owner in read_precedents(home, "").owners)
+    if stand_ins := {learner: forgotten.stand_in(learner) for learner in owners}:
+        forgotten.plus(stand_ins.values()).write(home)
+        rename_owners(home, stand_ins)
 
 
 def _versions(home: Home) -> "Versions | None":

@@ -42,6 +42,10 @@ class Forgotten:
     def among(self, learners: Iterable[str]) -> set[str]:
         return {learner for learner in learners if self.hash(learner) in self.hashes} if self else set()
 
+    def stand_in(self, learner: str) -> str:
+        """It is the same each time, so a new export replaces the old."""
+        return f"forgotten-{self.hash(learner)[:8]}"
+
     def hash(self, learner: str) -> str:
         return hmac.digest(bytes.fromhex(self.key), learner.encode(errors="replace"), "sha256").hex()
 

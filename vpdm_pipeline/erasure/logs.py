@@ -15,7 +15,7 @@ from ..pipeline.digests import cached_digest, value_digest
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, log_digest
 from ..pipeline.ledger import Ledger
-from ..settings import Settings, reading_rules
+from ..settings import Settings
 from ..storage import read_json, replacing, write_json
 from .forgotten import Forgotten
 from .rest import UnreadableError
@@ -39,7 +39,7 @@ class Survey:
 class Logs:
     def __init__(self, home: Home, settings: Settings, forgotten: Forgotten) -> None:
         self._home, self._forgotten, self._inbox = home, forgotten, Inbox(home, settings)
-        self._rules = reading_rules(settings)
+        self._rules = self._inbox.rules()
         self._test_logs = [(home.root / Path(name).expanduser()).resolve() for name in settings.test_logs]
 
     def files(self) -> list[Path]:

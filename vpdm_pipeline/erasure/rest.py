@@ -2,8 +2,9 @@
 
 import gzip
 import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -17,11 +18,12 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..logs.cells import parse_learners
-from ..logs.files import companions, learner_in_name, partition_columns
-from ..logs.formats import parquet, records, workbook
-from ..logs.formats.wide_columns import is_wide
+from ..logs.files import companions, learner_in_name, partition_columns, path_columns
+from ..logs.formats import anki, parquet, records, workbook
+from ..logs.formats.duolingo import SLAM_START
+from ..logs.formats.kinds import OTHER_KINDS, open_grids, recognised
 from ..logs.grid import Grid
-from ..logs.layouts import OTHER_KINDS, is_slam, open_grids, path_columns, read_answers
+from ..logs.infer import Table, infer, owner_of
 from ..logs.names import find_header
 from ..logs.options import Rules
 from ..logs.source import Source, naming
@@ -57,23 +59,25 @@ def rest_of(path: Path, rules: Rules, search: Search) -> Rest:
 
 
 def _rest_of(source: Source, rules: Rules, search: Search) -> Rest:
-    head, header, is_nameless = source.head(), None, False
-    try:
-        reading = read_answers(source, rules, personal=False)
-        header = reading.columns.get("learner")
-        is_nameless = reading.layout.startswith("wide") and header is None
-    except VpdmError:
-        source.digest()  # refuses a runaway gzip
+    head, tables = source.head(), list[Table]()
+    source.digest()  # refuses a runaway gzip
+    if anki.is_anki(source):
+        owner = owner_of(source, grid := anki.open_collection(source), rules)
+        theirs = search.by_learner(pl.Series([owner.learner])).repeat(len(next(grid.batches())))
+        return Rest(theirs, partial(_copy, source))
+    with suppress(VpdmError):
+        tables = infer(source, rules, "training")
+    header = next((table.plan.roles.get("learner") for table in tables if table.plan), None)
+    nameless = {table.grid.sheet: table for table in tables if table.plan and table.plan.digest}
     if head.startswith(workbook.MARKS):
-        return _of_workbook(source, rules, header, is_nameless, search)
+        return _of_workbook(source, rules, header, nameless, search)
     try:
-        if is_slam(source):
+        if nameless:
+            theirs, rows = _named(nameless[None], rules, search)
+            return Rest(theirs, partial(write_table, rows, source))
+        if not head.startswith((parquet.MARK, *OTHER_KINDS)) and SLAM_START.match(next(source.utf8(), b"")):
             return _of_slam(source, search)
-        (grid,) = open_grids(source, rules.columns)
-        grid.from_path = path_columns(source.path, rules.options.learner_from_file_name)
-        if is_nameless:
-            theirs, table = _named(grid, rules, search)
-            return Rest(theirs, partial(write_table, table, source))
+        grid = open_grids(source, rules)[0].adding(path_columns(source.path, rules.options.learner_from_file_name))
         return _of_grid(source, grid, their_rows(grid, rules, header, search))
     except VpdmError:
         is_document = head.strip() and records.START.match(head) and not _ONE_A_LINE.match(head)
@@ -101,21 +105,23 @@ def _of_grid(source: Source, grid: Grid, rows: pl.DataFrame) -> Rest:
     return Rest(theirs, write_parquet if grid.kind == "Parquet" else partial(_write_lines, source, goes))
 
 
-def _named(grid: Grid, rules: Rules, search: Search) -> tuple[np.ndarray, Sheet]:
+def _named(table: Table, rules: Rules, search: Search) -> tuple[np.ndarray, Sheet]:
     """A table without ids names its learners after its content. So that an edit renames none, they are written in."""
-    table = with_names(grid, rules)
-    theirs = search.by_learner(table["learner"])
-    return theirs, [(rules.columns.learner or "learner", *grid.header), *table.filter(~theirs).rows()]
+    rows = with_names(table)
+    theirs = search.by_learner(rows["learner"])
+    return theirs, [(rules.columns.learner or "learner", *table.grid.header), *rows.filter(~theirs).rows()]
 
 
-def _of_workbook(source: Source, rules: Rules, header: str | None, is_nameless: bool, search: Search) -> Rest:
+def _of_workbook(
+    source: Source, rules: Rules, header: str | None, nameless: Mapping[str | None, Table], search: Search
+) -> Rest:
     hidden, marks, sheets = workbook.read_sheets(source, hidden=True), [], {}
     for name, cells in (workbook.read_sheets(source) | hidden).items():
-        grid = workbook.sheet_grid(name, cells, partial(find_header, columns=rules.columns))
-        grid.from_path = path_columns(source.path, rules.options.learner_from_file_name)
-        if is_nameless and is_wide(grid, rules):
-            theirs, sheets[name] = _named(grid, rules, search)
+        if name in nameless:
+            theirs, sheets[name] = _named(nameless[name], rules, search)
         else:
+            grid = recognised(workbook.sheet_grid(name, cells, partial(find_header, columns=rules.columns)), rules)
+            grid = grid.adding(path_columns(source.path, rules.options.learner_from_file_name))
             rows = their_rows(grid, rules, header, search)
             theirs, lines = rows["theirs"].to_numpy(), rows.filter("theirs")["line"].to_list()
             sheets[name] = cells.filter(~pl.col("line").is_in(lines)).drop("line").rows()
@@ -141,6 +147,11 @@ def _of_slam(source: Source, search: Search) -> Rest:
 
     is_token = lines.str.contains(r"^[^#\x{feff}]").to_numpy()
     return Rest(theirs[is_token], write)
+
+
+def _copy(source: Source, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source.path, path)
 
 
 def _lines(source: Source) -> Iterator[list[bytes]]:

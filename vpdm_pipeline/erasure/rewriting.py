@@ -77,12 +77,12 @@ def rewrite(
 
 
 def _renamed(name: Path, search: Search) -> Path:
-    """With a stand-in for each distinctive id. It is the same each time, so a new export replaces the old."""
+    """With a stand-in for each distinctive id."""
     text = unquote(name.as_posix())
     edges = sorted({at for word in re.finditer(r"[^\W_]+", text) for at in word.span()})
     pieces = (text[start:end] for start, end in combinations(edges, 2))
     for learner in sorted(search.forgotten.among(filter(is_distinctive, pieces))):
-        stand_in = f"forgotten-{search.forgotten.hash(learner)[:8]}"
+        stand_in = search.forgotten.stand_in(learner)
         if (renamed := Path(Mentions([learner], search.others).in_name(name.as_posix(), stand_in))) != name:
             search.found.add(learner)
             name = renamed

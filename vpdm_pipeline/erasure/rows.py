@@ -11,12 +11,12 @@ import polars as pl
 from ..errors import VpdmError
 from ..logs.cells import as_text, parse_learners
 from ..logs.formats.delimited import SEPARATORS
-from ..logs.formats.wide import table_digest, unnamed_learners
 from ..logs.grid import Grid
+from ..logs.infer import Table
 from ..logs.mapping import Mapping
+from ..logs.names import without_fillers
 from ..logs.options import Rules
-from ..logs.reading import without_fillers
-from ..logs.selection import Selection
+from ..logs.parse import unnamed_learners
 from .forgotten import Forgotten
 from .mentions import is_distinctive
 
@@ -52,17 +52,14 @@ class Search:
 
 def learner_column(grid: Grid, rules: Rules, header: str | None) -> tuple[Mapping, str | None]:
     """Its name in the mapping. `header` is the one that a run reads, where the file is not refused."""
-    mapping = Mapping(grid, rules, lambda _: None)
-    if named := [name for name in mapping.among if mapping.header(name) == header]:
+    mapping = Mapping(grid, rules)
+    named = [grid.known.columns["learner"]] if grid.known else [n for n in mapping.among if mapping.header(n) == header]
+    if named:
         mapping.found["learner"] = named[0]
         return mapping, named[0]
-
-    def fits(name: str) -> bool:  # and is neither the numbers of the rows, nor the outcomes of a word such as "pupil"
-        return (mapping.among[name] != "id" or mapping.repeats(name)) and not mapping.has_outcomes(name)
-
     with suppress(VpdmError):
         mapping.take_settings(["learner"])
-        mapping.find_learner(required=False, fits=fits)
+        mapping.find_learner(required=False, fits=lambda name: not mapping.has_outcomes(name))  # of a word, "pupil"
     return mapping, mapping.found.get("learner")
 
 
@@ -75,8 +72,6 @@ def their_rows(grid: Grid, rules: Rules, header: str | None, search: Search) -> 
             cells = pl.concat(as_text(batch[name]).unique() for name in grid.names).drop_nulls()
             search.ambiguous |= search.forgotten.among(cells)
             theirs = np.zeros(len(batch), dtype=bool)
-        elif column in mapping.from_path:
-            theirs = search.by_learner(parse_learners(pl.Series([mapping.from_path[column]]))).repeat(len(batch))
         else:
             theirs = search.by_learner(parse_learners(_learner_cells(batch, grid, column), floats=floats))
         is_broken = (batch["fault"].is_not_null() | (batch["width"] < len(grid.header))).to_numpy()
@@ -90,17 +85,18 @@ def their_rows(grid: Grid, rules: Rules, header: str | None, search: Search) -> 
 def _learner_cells(batch: pl.DataFrame, grid: Grid, column: str) -> pl.Series:
     """A line with an open quote has no cells, and is split as if it had no quotes."""
     for separator, kind in SEPARATORS.items():
-        if kind == grid.kind:
+        if kind == grid.kind and column not in grid.added:
             cell = pl.col("text").str.split(separator).list.get(int(column), null_on_oob=True).str.strip_chars('" ')
             return batch.select(pl.coalesce(column, pl.when(pl.col("fault").is_not_null()).then(cell))).to_series()
     return batch[column]
 
 
-def with_names(grid: Grid, rules: Rules) -> pl.DataFrame:
+def with_names(table: Table) -> pl.DataFrame:
     """The cells of a wide table that has no ids, after the `learner` that each row is read as."""
-    read = Selection(grid, rules.options.where, required=True).grid
+    assert table.plan and table.plan.digest
+    grid, read = table.grid, table.selection.grid
     rows, every = (pl.concat(without_fillers(batch, grid) for batch in each.batches()) for each in (read, grid))
-    rows = rows.with_columns(learner=unnamed_learners(table_digest(read), 0, len(rows)))
+    rows = rows.with_columns(learner=unnamed_learners(table.plan.digest, 0, len(rows)))
     if len(rows) < len(every):
         rows = every.join(rows.select("line", "learner").unique("line"), "line", "left", maintain_order="left")
     return rows.select(pl.col("learner", *grid.names).cast(pl.String))

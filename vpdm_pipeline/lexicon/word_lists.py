@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import VpdmError
 from ..cleaning import clean_words
+from ..errors import VpdmError
 from ..logs.cells import parse_words
 from ..logs.formats.workbook import read_sheets
 from ..logs.source import Source, naming
@@ -110,7 +110,7 @@ def _read_table(path: Path, language: str) -> WordList:
         if cells != header and not _is_remark(cells, columns["count"])
     ]
     words = _canonical([cells[columns["word"]] for _, cells in rows], language)
-    is_word = [any(map(str.isalnum, word)) and "\0" not in word for word in words]  # a corpus counts punctuation too
+    is_word = [*map(_is_word, words)]
     rows, words = [*compress(rows, is_word)], [*compress(words, is_word)]
     numbers = _numbers(path, [(line, cells[columns["count"]]) for line, cells in rows])
     if len(words) > 2 and words[-1] in ("total", "sum") and numbers[-1] == sum(numbers[:-1]):
@@ -223,11 +223,20 @@ def _check_counts(path: Path, columns: dict[str, int], header: list[str], rows: 
         columns["word"] in words and not _NOT_COUNTS.fullmatch(_name(_cell((0, header), columns["count"])))
     )
     if sound and "rank" in columns:
-        cells = [(_cell(row, columns["rank"]), _cell(row, columns["count"])) for row in rows]
+        cells = [
+            (_cell(row, columns["rank"]), _cell(row, columns["count"]))
+            for row in rows
+            if _is_word(_cell(row, columns["word"]))
+        ]
         counts = [count for _, count in sorted((int(a), int(b)) for a, b in cells if a.isdecimal() and b.isdecimal())]
         sound = 4 * sum(later > count for count, later in pairwise(counts)) <= len(counts)
     if not sound:
         raise VpdmError(f"{path} has no column of counts, so it does not say how common its words are. {_LAYOUT}")
+
+
+def _is_word(entry: str) -> bool:
+    """A corpus counts punctuation too."""
+    return any(map(str.isalnum, entry)) and "\0" not in entry
 
 
 def _cell(row: Row, column: int) -> str:

@@ -26,6 +26,7 @@ ABSENT = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", 
 
 # What is left of a cell after a spreadsheet, a database or a wrong encoding has lost its value.
 LOST = r"(?i)^(#(name\?|n/a|ref!|value!|num!|div/0!|null!)|\\n|\d(?:[.,]\d+)?e\+\d+)$|[\x00\x{fffd}]"
+_POINTS = r"^([0-9]+(?:[.,][0-9]+)?) / ([0-9]+(?:[.,][0-9]+)?)$"
 
 
 def format_key(name: str) -> str:
@@ -126,7 +127,10 @@ def _sound(cell: pl.Expr) -> pl.Expr:
 
 def _spelling(cell: pl.Expr) -> pl.Expr:
     whole = folded(_bare(cell)).str.replace(r"^'?\+?(-?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?$", "$1")
-    return whole.str.replace(r"^(-?[0-9]+)[.,]([0-9]*[1-9])0*$", "${1}.${2}")
+    # Forms give points out of a total, as in 1.00 / 1.
+    points, total = (whole.str.extract(_POINTS, at).str.replace(",", ".").cast(pl.Float64) for at in (1, 2))
+    share = pl.when(total > 0).then((points / total).cast(pl.String).str.strip_suffix(".0"))
+    return pl.coalesce(share, whole.str.replace(r"^(-?[0-9]+)[.,]([0-9]*[1-9])0*$", "${1}.${2}"))
 
 
 def _from_bytes(cell: bytes) -> str:

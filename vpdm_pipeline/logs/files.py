@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from ..errors import VpdmError
 
+FILE_NAME = "the file's name"
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata", "_temporary"}
 PAPERWORK = re.compile(r"(readme|licen[cs]e|notice)(\.(md|txt|rst))?", re.IGNORECASE)
 
@@ -71,6 +72,12 @@ def learner_in_name(path: Path, pattern: bool | str) -> str | None:
     if isinstance(pattern, bool):
         return stem if pattern else None
     return found[1] if (found := re.search(pattern, stem)) else None
+
+
+def path_columns(path: Path, learner_from_file_name: bool | str) -> dict[str, str]:
+    """What a file's path says of every row, by header."""
+    learner = learner_in_name(path, learner_from_file_name)
+    return partition_columns(path) | ({FILE_NAME: learner} if learner else {})
 
 
 def _is_key(path: Path) -> bool:

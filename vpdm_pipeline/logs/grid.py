@@ -1,9 +1,10 @@
 """What every kind of file is read into: a header, and batches of cells."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -12,39 +13,64 @@ from .limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 5000
 HEADER_ROWS = 50
+BATCH_CELLS = 2_000_000
 
 Row = Sequence[str | None]
 HeaderFinder = Callable[[Sequence[Row]], int]
+
+
+class Known(NamedTuple):
+    """What a kind of file says of itself, so that nothing is inferred. Its fields are those of a plan."""
+
+    columns: dict[str, str]
+    where: dict[str, tuple[str, ...]]
+    outcomes: dict[str, int | None] | None  # None where the settings say
+    name: str = ""
 
 
 @dataclass
 class Grid:
     """A batch has the cells, under their positions as names, and what `framed` adds. `batches` can be read again.
 
-    `from_path` has what the file's path says of every row, by header. No batch has those columns.
+    It also has the columns that were `added` to the file's own, each as `/HEADER`.
     """
 
     kind: str
     header: list[str]
     batches: Callable[[], Iterator[pl.DataFrame]]
     sheet: str | None = None
-    from_path: dict[str, str] = field(default_factory=dict)
+    added: list[str] = field(default_factory=list)
+    known: Known | None = None
 
     @property
     def names(self) -> list[str]:
         return cell_names(len(self.header))
 
     @cached_property
+    def headers(self) -> dict[str, str]:
+        """Of every column, by its name."""
+        return dict(zip(self.names, self.header, strict=True)) | {name: name[1:] for name in self.added}
+
+    def adding(self, columns: Mapping[str, pl.Expr | str], known: Known | None = None) -> Self:
+        """A text is the cell of every row."""
+        new = {f"/{header}": pl.lit(each) if isinstance(each, str) else each for header, each in columns.items()}
+
+        def batches() -> Iterator[pl.DataFrame]:
+            return (batch.with_columns(**new) for batch in self.batches())
+
+        return replace(self, batches=batches, added=[*dict.fromkeys([*self.added, *new])], known=known or self.known)
+
+    @cached_property
     def sample(self) -> pl.DataFrame:
         """The first sound rows as stripped text, null where empty, for telling what the columns are."""
         for batch in self.batches():
-            rows = batch.filter(pl.col("fault").is_null()).head(SAMPLE_ROWS).select(self.names)
+            rows = batch.filter(pl.col("fault").is_null()).head(SAMPLE_ROWS).select(*self.headers)
             rows = rows.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
-            rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
+            rows = rows.filter(pl.any_horizontal(pl.col(self.names).is_not_null()))
             rows = rows.filter(self.text() != ",".join(self.header))
             if len(rows):
                 return rows
-        return pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+        return pl.DataFrame(schema=dict.fromkeys(self.headers, pl.String))
 
     def batches_ahead(self) -> Iterator[pl.DataFrame]:
         """The batches, each read and split on another core while the caller converts the one before."""
@@ -54,6 +80,10 @@ class Grid:
             while (batch := following.result()) is not None:
                 following = reader.submit(next, batches, None)
                 yield batch
+
+    def width_for(self, names: Iterable[str]) -> int:
+        """How many cells a row needs, to have these columns."""
+        return 1 + max((int(name) for name in names if name not in self.added), default=0)
 
     def text(self) -> pl.Expr:
         return pl.concat_str(pl.col(self.names).cast(pl.String).str.strip_chars().fill_null(""), separator=",")

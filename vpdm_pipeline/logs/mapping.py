@@ -1,56 +1,60 @@
 """Which column of a grid is which."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import polars as pl
 
 from ..errors import VpdmError
 from .cells import VERDICTS, are_absent, parse_tallies, spellings
+from .files import FILE_NAME
 from .grid import Grid
 from .names import UNDIRECTED, listed, named, plain, quoted
 from .options import Rules
-from .remedies import missing_columns
+from .plan import Layout, Plan
+from .precedents import Precedent
 from .schema import ROLES, Column
 from .times import parse_times
 
 Warn = Callable[[str], None]
 
-FILE_NAME = "the file's name"
 # Headers of columns that hold words as such, and not perhaps the ids or the text of questions.
 _OF_WORDS = [*ROLES["word"][0], "lemma", "lexeme", "phrase", "wordtext", "itemname", "stimulus", "target"]
 
 
 class Mapping:
-    """`found` gives each role the name of its cells in the grid's batches, or a key of `from_path`."""
+    """`found` gives each role the name of its column, from `among` these or from all."""
 
-    def __init__(self, grid: Grid, rules: Rules, warn: Warn, among: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, grid: Grid, rules: Rules, warn: Warn = lambda _: None, among: Sequence[str] | None = None
+    ) -> None:
         self.grid, self.rules, self.columns, self.warn = grid, rules, rules.columns, warn
-        self.from_path = {f"/{header}": value for header, value in grid.from_path.items()}
-        own = grid.names if among is None else among
-        self.among = {name: plain(self.header(name)) for name in (*own, *self.from_path)}
+        self.among = {name: plain(self.header(name)) for name in (grid.headers if among is None else among)}
         self.found: dict[str, str] = {}
         self.missing: list[str] = []
 
     def header(self, name: str) -> str:
-        return name[1:] if name in self.from_path else self.grid.header[int(name)]
-
-    def headers(self) -> dict[str, str]:
-        return {role: self.header(name) for role, name in self.found.items()}
+        return self.grid.headers[name]
 
     def unused(self) -> list[str]:
         return [name for name in self.among if name not in self.found.values() and self.header(name) != FILE_NAME]
 
-    def ignored(self) -> list[str]:
-        """The headers of the columns that have no role. One with neither a header nor cells is no column."""
-        some = (name for name in self.unused() if self.header(name) or len(self.values(name)))
-        return [self.header(name) or f"column {int(name) + 1}" for name in some]
+    def plan(self, layout: Layout, **more: Any) -> Plan:
+        """A column with neither a header nor cells is no column, and so is not among the ignored."""
+        unused = (name for name in self.unused() if self.header(name) or len(self.values(name)))
+        more |= {"ignored": [self.header(name) or f"column {int(name) + 1}" for name in unused]}
+        more |= {"outcomes": self.rules.outcomes.meanings, "counts": self.has_tallies()}
+        return Plan(layout, self.grid.headers, self.found, float_ids=self.has_float_ids(), **more)
 
-    def take_settings(self, roles: Sequence[str]) -> None:
-        """A setting that names no column here is passed over, since an inbox holds files from several systems."""
+    def take_settings(self, roles: Sequence[str], before: Precedent | None = None) -> None:
+        """A setting that names no column here is passed over, since an inbox holds files from several systems.
+
+        The other columns keep the roles that they had `before`.
+        """
         accounted_for = {plain(name) for setting in self.columns for name in setting if name}
         for role in roles:
             if wanted := getattr(self.columns, role):
-                matches = named(self.grid, wanted) or [n for n in self.from_path if self.among[n] == plain(wanted)]
+                matches = named(self.grid, wanted)
                 if len(matches) > 1:
                     raise VpdmError(f"two columns are called {wanted!r}. Rename or remove one.")
                 if not matches:
@@ -60,25 +64,31 @@ class Mapping:
                     raise VpdmError(f"[columns] gives the column {wanted!r} two roles. Keep one.")
                 else:
                     self.found[role] = matches[0]
+        for name in self.unused() if before else ():
+            if before and (role := before.meanings[self.header(name)]) in (*roles, "clock"):
+                self.found.setdefault(role, name)
 
     def candidates(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> list[str]:
         """The file's own columns come before those of its folders."""
         if getattr(self.columns, role) is not False:
             for in_path in (False, True):
                 for tier in ROLES[role]:
-                    free = (name for name in self._free(tier) if (name in self.from_path) == in_path)
+                    free = (name for name in self._free(tier) if (name in self.grid.added) == in_path)
                     if matches := [*filter(fits, free)]:
                         return matches
         return []
 
     def find_learner(self, *, required: bool, fits: Callable[[str], bool] = lambda _: True) -> None:
+        """A bare `id` is the learner only if it repeats; otherwise it numbers the rows."""
         if "learner" in self.found:
             return
-        options = self.candidates("learner", fits)
+        options = self.candidates(
+            "learner", lambda name: fits(name) and (self.among[name] != "id" or self.repeats(name))
+        )
         if not any(self.among[name] in ROLES["learner"][0] for name in options) and self.columns.learner is not False:
-            options = [name for name in self._free(ROLES["learner"][0]) if name in self.from_path] or options
+            options = [name for name in self._free(ROLES["learner"][0]) if name in self.grid.added] or options
         # Where files are named after learners, a column such as `name` or `id` is likelier something else.
-        if f"/{FILE_NAME}" in self.from_path and not any(self.among[name] in ROLES["learner"][0] for name in options):
+        if f"/{FILE_NAME}" in self.among and not any(self.among[name] in ROLES["learner"][0] for name in options):
             options = [f"/{FILE_NAME}"]
         if options or required:
             self._settle([("learner", name) for name in options], "learner")
@@ -141,10 +151,6 @@ class Mapping:
         both = [self.found[role] for role in ("correct", "wrong") if role in self.found and getattr(self.columns, role)]
         return len(both) == 2 and all(2 * self._tallies(name).count() > len(self.values(name)) for name in both)
 
-    def check_required(self) -> None:
-        if self.missing:
-            raise missing_columns(self, self.missing)
-
     def allow(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> None:
         if role in self.found:
             return
@@ -159,10 +165,8 @@ class Mapping:
                 f"To use it, set {role} = {headers[0]} under [columns]; {role} = false silences this."
             )
 
-    def allow_format(self) -> None:
+    def allow_format_and_time(self) -> None:
         self.allow("format", lambda name: self.among[name] in ROLES["format"][0])
-
-    def allow_timestamp(self) -> None:
         self.allow("timestamp", lambda name: self.among[name] in ROLES["timestamp"][0] or self._has_times(name))
         if "timestamp" not in self.found:
             self._hint_at_times()
@@ -197,14 +201,9 @@ class Mapping:
             self.warn(f"Every learner id ends in .0, as in {ids[0]}, and is read without it.")
         return floats
 
-    def cells(self, name: str) -> pl.Series:
-        """Of the sample."""
-        if name in self.from_path:
-            return pl.repeat(self.from_path[name] or None, len(self.grid.sample), dtype=pl.String, eager=True)
-        return self.grid.sample[name]
-
     def values(self, name: str) -> pl.Series:
-        return self.cells(name).drop_nulls()
+        """Of the sample."""
+        return self.grid.sample[name].drop_nulls()
 
     def repeats(self, name: str) -> bool:
         return self.values(name).n_unique() <= 0.9 * len(self.values(name))
@@ -223,10 +222,8 @@ class Mapping:
         return parse_tallies(self.values(name))
 
     def _agree(self, correct: str, wrong: str) -> bool:
-        right, other = (
-            self.rules.read_outcomes(self.cells(correct)),
-            self.rules.read_outcomes(self.cells(wrong), wrong=True),
-        )
+        sample, read = self.grid.sample, self.rules.read_outcomes
+        right, other = read(sample[correct]), read(sample[wrong], wrong=True)
         return bool((right == other).any() and (right == other).all())
 
     def _hint_at_times(self) -> None:

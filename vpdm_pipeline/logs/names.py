@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import polars as pl
+
+from ..errors import VpdmError
 from .cells import ABSENT, TRUTHS, VERDICTS
 from .grid import Grid, Row
 from .options import Columns
@@ -48,9 +51,28 @@ def find_header(rows: Sequence[Row], columns: Columns) -> int:
 
 def named(grid: Grid, header: str) -> list[str]:
     """The columns with exactly this header or, failing that, with it in another case or spacing."""
-    pairs = list(zip(grid.names, grid.header, strict=True))
-    exact = [name for name, cell in pairs if cell == header.strip()]
-    return exact or [name for name, cell in pairs if plain(cell) == plain(header) != ""]
+    exact = [name for name, cell in grid.headers.items() if cell == header.strip()]
+    found = exact or [name for name, cell in grid.headers.items() if plain(cell) == plain(header) != ""]
+    return [name for name in found if name not in grid.added] or found
+
+
+def without_fillers(rows: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """Drop empty rows, and the header where exports were joined. Neither is an answer, good or bad."""
+    rows = rows.filter(pl.col("fault").is_not_null() | grid.text().str.contains("[^,]"))
+    header = [plain(cell) for cell in grid.header]
+    first = pl.col(grid.names[-1]).cast(pl.String).fill_null("")
+    names = [cell for cell in rows.select(first.unique()).to_series() if plain(cell) in header]
+    repeats = []
+    for line, *cells in rows.filter(first.is_in(names)).select("line", pl.col(grid.names).cast(pl.String)).iter_rows():
+        cells = [plain(cell) for cell in cells]
+        if cells == header:
+            repeats.append(line)
+        elif sorted(cells) == sorted(header):
+            raise VpdmError(
+                f"line {line:,} is a second header, with the columns in another order. "
+                "Put each export in a file of its own."
+            )
+    return rows.filter(~pl.col("line").is_in(repeats))
 
 
 def quoted(header: str) -> str:

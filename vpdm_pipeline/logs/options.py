@@ -1,7 +1,7 @@
 """The settings that say how a log is read: `[columns]`, `[outcomes]` and `[logs]`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, create_model, field_validator, mode
 
 from ..setting_types import Section, Texts, TimeZone
 from .cells import parse_outcomes, spellings
+from .precedents import Precedents
 from .schema import ROLES
 from .times import DateOrder
 
@@ -105,8 +106,10 @@ class LogOptions(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str | None) -> str | None:
+        import chardet
+
         try:
-            "a".encode(encoding or "utf-8")
+            chardet.detect(b"a", include_encodings=[encoding or "utf-8"], no_match_encoding=None)
         except (LookupError, ValueError):
             raise ValueError(f"{encoding!r} is not an encoding such as 'cp932' or 'cp1252'.") from None
         return encoding
@@ -120,6 +123,7 @@ class Rules:
     options: LogOptions
     outcomes: Outcomes
     language: str
+    earlier: Precedents = field(default_factory=Precedents)
 
     def read_outcomes(self, cells: pl.Series, *, wrong: bool = False) -> pl.Series:
         """1, 0 or `SKIP`."""

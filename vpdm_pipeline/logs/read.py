@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,10 +17,17 @@ from ..errors import VpdmError
 from ..storage import replacing, write_json
 from .batches import EDITED
 from .cells import format_key
-from .layouts import read_answers, read_questions
+from .files import companions, path_columns
+from .formats.duolingo import SLAM
+from .infer import Purpose, Table, infer
 from .limits import MAX_FORMATS, too_many_formats
+from .mapping import Mapping
 from .options import SKIP, Columns, LogOptions, Outcomes, Rules
+from .parse import Batches, Parser
+from .precedents import Precedents
+from .remedies import unread_outcomes
 from .schema import QUERY_FIELDS, SET_ASIDE, schema_with
+from .selection import path_is_selected
 from .source import Source, naming
 from .sources.receipts import Receipt
 from .summary import LogSummary
@@ -28,9 +37,22 @@ NO_OUTCOMES = Outcomes()
 SPARED_ROWS = 50  # bad ones in a database's batch, which on a quiet night is too small for a share to mean much
 
 
+class ReadLog(NamedTuple):
+    summary: LogSummary
+    tables: list[Table]
+
+    def after(self, earlier: Precedents) -> Precedents:
+        """Those that the next file is to follow."""
+        return reduce(Precedents.plus, (table.lesson for table in self.tables), earlier)
+
+
 def parse_log(
-    path: Path, folder: Path, rules: Rules, receipt: Receipt | None = None, known_as: str | None = None
-) -> LogSummary:
+    path: Path,
+    folder: Path,
+    rules: Rules,
+    receipt: Receipt | None = None,
+    known_as: str | None = None,
+) -> ReadLog:
     """Write rows.parquet, set_aside.parquet and log.json into `folder`, or refuse the file and write none of them.
 
     A database's batch comes with its `receipt`. Its rows then have a `key`, by which a later batch may replace them.
@@ -42,7 +64,7 @@ def parse_log(
         TemporaryDirectory(dir=folder, prefix=".") as scratch,
     ):
         source = Source(path, rules.options.encoding)
-        tally = Tally(source, rules, Path(scratch), receipt=receipt)
+        tally = Tally(source, rules, Path(scratch), "training", receipt)
         write_batches(tally.kept(), draft, tally.schema)
         if receipt:
             edited = receipt.rows().filter("is_edit").select("key")
@@ -53,7 +75,7 @@ def parse_log(
             name = path.name.encode(errors="replace").decode()
             tally.set_aside().select(pl.lit(name).alias("file"), pl.all()).sink_parquet(aside)
         write_json(folder / "log.json", asdict(tally.summary))
-    return tally.summary
+    return ReadLog(tally.summary, tally.tables)
 
 
 def read_log(
@@ -65,7 +87,7 @@ def read_log(
     """
     source = Source(path, options.encoding)
     with naming(path), TemporaryDirectory() as scratch:
-        tally = Tally(source, Rules(columns, options, outcomes, language), Path(scratch), personal=True)
+        tally = Tally(source, Rules(columns, options, outcomes, language), Path(scratch), "one person")
         rows = pl.concat([tally.schema.to_frame(), *tally.kept()])
         if tally.summary.rows_set_aside:
             source.warn(tally.faults())
@@ -77,10 +99,13 @@ def read_queries(path: Path, *, columns: Columns, options: LogOptions, language:
     """The fields of a query, of every row, in order."""
     source, batches = Source(path, options.encoding), []
     with naming(path):
-        for rows, aside in read_questions(source, Rules(columns, options, NO_OUTCOMES, language)).batches:
-            for line, reason, _ in aside.head(1).iter_rows():
-                raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
-            batches.append(rows.select(name for name in QUERY_FIELDS if name in rows))
+        source.digest()  # refuses a runaway gzip before any of it is held
+        for table in infer(source, Rules(columns, options, NO_OUTCOMES, language), "queries"):
+            assert table.plan
+            for rows, aside in Parser(table.selection.grid, table.plan, source.warn).batches():
+                for line, reason, _ in aside.head(1).iter_rows():
+                    raise VpdmError(f"line {line:,}: {reason}. Mend or remove that row.")
+                batches.append(rows.select(name for name in QUERY_FIELDS if name in rows))
     _log_warnings(source)
     return pl.concat(batches, how="diagonal")
 
@@ -94,15 +119,26 @@ class Tally:
     """Counts a log's rows as they pass, keeps the bad ones in `scratch`, and at the end may refuse the file."""
 
     def __init__(
-        self, source: Source, rules: Rules, scratch: Path, *, personal: bool = False, receipt: Receipt | None = None
+        self, source: Source, rules: Rules, scratch: Path, purpose: Purpose, receipt: Receipt | None = None
     ) -> None:
-        self.source, self.options, self.scratch, self.personal = source, rules.options, scratch, personal
-        self.state = _state(source.path)
-        self.spared = max(SPARED_ROWS, self.options.max_bad_share * receipt.among) if receipt else 0
-        self.reading = read_answers(source, rules, personal=personal)
-        self.summary = LogSummary(self.reading.layout, self.reading.columns, digest=self.reading.digest or "")
-        self.schema = schema_with(self.reading.columns)
-        if "event" in self.reading.columns:
+        self.source, self.rules, self.scratch, self.personal = source, rules, scratch, purpose == "one person"
+        self.state, digest = _state(source.path), source.digest()
+        self.spared = max(SPARED_ROWS, rules.options.max_bad_share * receipt.among) if receipt else 0
+        from_path = path_columns(source.path, not self.personal and rules.options.learner_from_file_name)
+        self.tables = infer(source, rules, purpose) if path_is_selected(from_path, rules.options.where) else []
+        if not self.tables:
+            source.warn("`where` under [logs] leaves out its folder.")
+        self.plans = [table.plan for table in self.tables if table.plan]
+        roles = {role: header for plan in reversed(self.plans) for role, header in plan.roles.items()}
+        digest += "".join(
+            Source(key).digest() for key in companions(source.path) for t in self.tables if t.grid.kind == SLAM
+        )
+        # Two files with the same text are two logs, if their paths give them other learners or formats.
+        used = [value for header, value in from_path.items() if header in roles.values()]
+        digest = "/".join(["".join(plan.digest or "" for plan in self.plans) or digest, *used])
+        self.summary = LogSummary(self.tables[0].description if self.tables else "not read", roles, digest=digest)
+        self.schema = schema_with(roles)
+        if "event" in roles:
             self.schema["event"] = pl.String()
         self.keys = receipt.keys(source.path) if receipt else None
         if receipt:
@@ -113,13 +149,13 @@ class Tally:
         summary = self.summary
         span: list[datetime] = []
         formats = Counter[str]()
-        for rows, aside in self.reading.batches:
+        for rows, aside in self._batches():
             if skipped := int((rows["correct"] == SKIP).sum()):
                 rows = rows.filter(pl.col("correct") != SKIP)
                 summary.rows_skipped += skipped
             formats.update(dict(rows["format"].value_counts().rows()))
             if len({*map(format_key, formats)}) > MAX_FORMATS and not self.personal:
-                raise VpdmError(too_many_formats(sorted(formats), self.reading.columns.get("format")))
+                raise VpdmError(too_many_formats(sorted(formats), summary.columns.get("format")))
             summary.rows_kept += len(rows)
             summary.rows_set_aside += len(aside)
             summary.rows_timed += rows["timestamp"].count()
@@ -135,10 +171,19 @@ class Tally:
             summary.first_time, summary.last_time = min(span).isoformat(), max(span).isoformat()
         if 0 < summary.rows_timed < summary.rows_kept:
             self.source.warn(f"Only {summary.rows_timed:,} of the {summary.rows_kept:,} rows kept have a time.")
-        summary.formats, summary.ignored = dict(sorted(formats.items())), self.reading.ignored
-        summary.rows_unselected = self.reading.unselected()
+        summary.formats = dict(sorted(formats.items()))
         summary.warnings = self.source.warnings
         self._judge()
+
+    def _batches(self) -> Batches:
+        for table in self.tables:
+            if plan := table.plan:
+                yield from (parser := Parser(table.selection.grid, plan, self.source.warn)).batches()
+                self.summary.ignored += [
+                    *plan.ignored,
+                    *(word for at, word in plan.words.items() if at in parser.unanswered),
+                ]
+            self.summary.rows_unselected += table.selection.left_out
 
     def set_aside(self) -> pl.LazyFrame:
         return (
@@ -153,10 +198,10 @@ class Tally:
         return f"{self.summary.rows_set_aside:,} of {self.summary.rows_read:,} rows cannot be read. {shown}"
 
     def _judge(self) -> None:
-        summary, limit = self.summary, self.options.max_bad_share
+        summary, limit = self.summary, self.rules.options.max_bad_share
         if _state(self.source.path) != self.state:
             raise VpdmError("it changed while it was being read. Wait for the export to finish.")
-        if not (summary.rows_read or summary.rows_skipped or self.personal or self.reading.may_be_empty):
+        if not (summary.rows_read or summary.rows_skipped or self.personal or not self.plans):
             raise VpdmError("it holds no answers. Export it again, or remove it.")
         bad = summary.rows_set_aside
         if bad > self.spared and (bad > limit * summary.rows_read or bad == summary.rows_read):
@@ -165,12 +210,17 @@ class Tally:
     def _remedy(self) -> str:
         about = pl.col("reason").str.extract(r"the (outcome|time|learner|word)( is empty)?", 0)
         commonest = self.set_aside().select(about.mode().sort().first()).collect().item()
-        if commonest == "the outcome" and (remedy := self.reading.outcome_remedy().strip()):
-            return remedy
-        if commonest == "the outcome is empty" and "total" not in self.reading.columns:
+        grid, plan = next((table.selection.grid, table.plan) for table in self.tables if table.plan)
+        if commonest == "the outcome" and not plan.counts:
+            mapping = Mapping(grid, self.rules)
+            mapping.found = plan.columns
+            not_words = "List any columns that are not words in `not_words` under [logs]. " * bool(plan.words)
+            if remedy := (not_words + unread_outcomes(mapping, plan.outcome_columns)).strip():
+                return remedy
+        if commonest == "the outcome is empty" and not plan.counts:
             return 'If those are no answers, leave them out in vpdm.toml:\n\n[outcomes]\nskip = [""]'
         if commonest == "the time":
-            return "Mend the rows, or do without times in vpdm.toml:\n\n[columns]\ntimestamp = false"
+            return "Mend the rows, set `date_order`, or do without times in vpdm.toml:\n\n[columns]\ntimestamp = false"
         if 2 * self.summary.rows_kept < self.summary.rows_read:
             return "Mend the rows, or name the right columns under [columns] in vpdm.toml."
         share = math.ceil(100 * self.summary.rows_set_aside / self.summary.rows_read + 0.01) / 100

@@ -2,64 +2,87 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ..errors import VpdmError
 from .cells import ABSENT, VERDICTS, parse_tallies, spellings
+from .mapping import Mapping
 from .names import UNDIRECTED, listed, plain, quoted
-from .options import SKIP, Rules
-from .schema import ROLES
+from .options import Rules
+from .schema import MOST_GRADES, ROLES
+from .wide import Columnwise
 
-if TYPE_CHECKING:
-    from .mapping import Mapping
-
-MOST_GRADES = 12
-_LIKELY = {
-    1: re.compile(r"typo|almost|close|accent|hard|good|easy|ok|understands|produces|knows?"),
-    0: re.compile(r"time.?(out|d.out)|again|miss(ed)?|forgot|(gave|give).up|(don.?t|not).know"),
+# The usual scales of grades: those that are right, those that are wrong, and those that are no answer.
+SCALES = {
+    "Anki's and FSRS's buttons, where 1 is Again": ("2 3 4", "1", "0"),
+    "SM-2's and SuperMemo's grades, where under 3 is a lapse": ("3 4 5", "0 1 2", ""),
+    "Part marks count as right": ("0.5 1 2", "0", ""),
+    "Only full marks, of 2, count as right": ("2", "0 1", ""),
+    "Only full marks, of 1, count as right": ("1", "0 0.5", ""),
+    "Plus and minus one": ("1", "-1", "0"),
+    "Anki's buttons by name": ("hard good easy", "again", ""),
 }
 _TOTALS = re.compile("seen|total|attempts|tries|trials|answers|shown|asked|outof")
 _MISTAKES = re.compile("wrong|incorrect|mistake|error")
-_UNANSWERED = re.compile("skip|pass|blank|unanswered|no.?(answer|response)")
+_SCREENS = re.compile("screen|zone|display|sender|phase|routine|(trial|event|row)type")
+_NO_QUESTION = "fixation|instruction|feedback|blank|break|consent|debrief|welcome|intro"
 _PASTE = "in vpdm.toml:\n\n"
 
 
-class MissingColumnError(VpdmError):
-    """`cause` is the message without its remedy."""
-
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(f"{cause} {remedy}")
-        self.cause = cause
-
-
-def missing_columns(mapping: "Mapping", roles: Sequence[str]) -> MissingColumnError:
-    unused = [name for name in mapping.unused() if len(mapping.values(name)) and mapping.header(name)]
+def missing_columns(mapping: Mapping, table: Columnwise | None) -> VpdmError:
+    roles, unused = mapping.missing, [name for name in mapping.unused() if len(mapping.values(name))]
     cause = f"no column has a usual name for {' or '.join(f'`{role}`' for role in roles)}. "
     cause += f"The header is {listed(mapping.grid.header)}."
+    if table and table.is_possible:
+        return VpdmError(
+            f"{cause} If each row is an answer, name its columns under [columns]. If each row is a learner "
+            f'and each column of outcomes a word, say so {_PASTE}[logs]\nlayout = "wide"'
+        )
+    if table and len(table.fields) > 1:
+        cause += f" It is not a wide table, since {listed(table.fields)} are outcomes and no words."
     guesses: dict[str, str] = {}
     for role in (role for role in ("correct", "word", "learner") if role in roles):
-        if name := _guess(mapping, role, [name for name in unused if name not in guesses.values()]):
+        if name := _guess(
+            mapping, role, [name for name in unused if mapping.header(name) and name not in guesses.values()]
+        ):
             guesses[role] = name
     by_file = "learner" in roles and "learner" not in guesses and not mapping.rules.options.learner_from_file_name
     if len(guesses) + by_file < len(roles):
-        return MissingColumnError(
-            cause, f'Name each under [columns] in vpdm.toml, as in {roles[0]} = "its header", or add a header.'
+        return VpdmError(
+            f'{cause} Name each under [columns] in vpdm.toml, as in {roles[0]} = "its header", or add a header.'
         )
     question, outcomes = "", ""
-    if "correct" in guesses:
-        name = guesses.pop("correct")
+    if name := guesses.pop("correct", None):
         wrong, counts = _is_of_mistakes(mapping, name), _counts(mapping, name)
         guesses = (counts or {"wrong" if wrong else "correct": name}) | guesses
         question, outcomes = ("", "") if counts else _grades([mapping.values(name)], mapping.rules, wrong=wrong)
     lines = [f"{role} = {quoted(mapping.header(name))}" for role, name in guesses.items()]
     blocks = ["\n".join(["[columns]", *lines])] * bool(lines) + [outcomes] * bool(outcomes)
     blocks += ["[logs]\nlearner_from_file_name = true  # if each file is one learner's"] * by_file
-    return MissingColumnError(cause, f"{question}If this guess is right, put it {_PASTE}" + "\n\n".join(blocks))
+    return VpdmError(f"{cause} {question}If these are the columns, say so {_PASTE}" + "\n\n".join(blocks))
 
 
-def unread_outcomes(mapping: "Mapping", names: Sequence[str]) -> str:
+def refuse_screens(mapping: Mapping) -> None:
+    """An experiment's export may have rows for screens that ask nothing, and mark each as a wrong answer."""
+    sample, role = mapping.grid.sample, "correct" if "correct" in mapping.found else "wrong"
+    right = mapping.rules.read_outcomes(sample[mapping.found[role]], wrong=role == "wrong")
+    responses = [name for name in mapping.unused() if mapping.among[name] == "response"]
+    for name in (name for name in mapping.unused() if _SCREENS.search(mapping.among[name])):
+        rows = pl.DataFrame({"screen": spellings(sample[name]).fill_null(""), "right": right})
+        unasked = sample[responses[0]].is_null() if responses else rows["screen"].str.contains(_NO_QUESTION)
+        rows = rows.with_columns(unasked=unasked).filter(pl.col("right") >= 0)
+        screens = rows.group_by("screen").agg(is_idle=(pl.col("unasked") & (pl.col("right") == 0)).all()).sort("screen")
+        idle, asking = (screens.filter(is_idle=each)["screen"].to_list() for each in (True, False))
+        if idle and asking and plain(header := mapping.header(name)) not in map(plain, mapping.rules.options.where):
+            raise VpdmError(
+                f"its rows where {quoted(header)} is {listed(idle)} ask nothing, and would count as wrong answers. "
+                f"If they are answers, list them here too. Choose the rows {_PASTE}"
+                f"[logs]\nwhere = {{ {quoted(header)} = [{listed(asking, len(asking))}] }}"
+            )
+
+
+def unread_outcomes(mapping: Mapping, names: Sequence[str]) -> str:
     """For a file whose columns `names` hold too much that is no outcome."""
     if len(names) == 1 and names[0] in mapping.found.values() and (counts := _counts(mapping, names[0])):
         lines = "".join(f"\n{role} = {quoted(mapping.header(name))}" for role, name in counts.items())
@@ -67,10 +90,10 @@ def unread_outcomes(mapping: "Mapping", names: Sequence[str]) -> str:
     batches = (batch.filter(pl.col("fault").is_null()) for batch in mapping.grid.batches())
     cells = (pl.concat(batch.select(pl.col(names).cast(pl.String)).get_columns()) for batch in batches)
     said, setting = _grades(cells, mapping.rules, [mapping.header(name) for name in names], "wrong" in mapping.found)
-    return f"{said}Otherwise say what each means, correcting this guess, {_PASTE}{setting}" if setting else said.strip()
+    return f"{said}Put it {_PASTE}{setting}" if setting else said.strip()
 
 
-def _guess(mapping: "Mapping", role: str, unused: list[str]) -> str | None:
+def _guess(mapping: Mapping, role: str, unused: list[str]) -> str | None:
     """The one column whose header holds a usual name or, failing that, the one whose cells fit."""
     usual = [name for tier in ROLES[role] for name in tier if len(name) > 3] + UNDIRECTED * (role == "correct")
 
@@ -89,16 +112,16 @@ def _guess(mapping: "Mapping", role: str, unused: list[str]) -> str | None:
     return next((found[0] for test in tests if len(found := [*filter(test, unused)]) == 1), None)
 
 
-def _is_of_mistakes(mapping: "Mapping", name: str) -> bool:
+def _is_of_mistakes(mapping: Mapping, name: str) -> bool:
     return mapping.found.get("wrong") == name or bool(_MISTAKES.search(plain(mapping.header(name))))
 
 
-def _counts(mapping: "Mapping", name: str) -> dict[str, str]:
+def _counts(mapping: Mapping, name: str) -> dict[str, str]:
     """The roles of this column and of its partner, where the two count answers."""
-    own, role = parse_tallies(mapping.cells(name)), "wrong" if _is_of_mistakes(mapping, name) else "correct"
+    own, role = parse_tallies(mapping.grid.sample[name]), "wrong" if _is_of_mistakes(mapping, name) else "correct"
     if own.count() < 0.9 * len(own) or not (own > 1).any():
         return {}
-    others = {other: parse_tallies(mapping.cells(other)) for other in mapping.unused() if other != name}
+    others = {other: parse_tallies(mapping.grid.sample[other]) for other in mapping.unused() if other != name}
     others = {other: counts for other, counts in others.items() if counts.count() >= 0.9 * len(counts)}
     for other, counts in others.items():
         if (
@@ -123,34 +146,20 @@ def _grades(
         if len(found) > MOST_GRADES:
             many = f"The outcomes take many values, such as {listed(sorted(found)[:5])}."
             return f"{many} The answers must be scored first, as right or wrong. ", ""
-    values = sorted(found, key=lambda value: (_number(value) is None, _number(value), value))
-    meanings = dict(zip(values, rules.read_outcomes(pl.Series(values, dtype=pl.String), wrong=wrong), strict=True))
-    if None not in meanings.values():
+    values = sorted(found)
+    if not rules.read_outcomes(pl.Series(values, dtype=pl.String), wrong=wrong).has_nulls():
         return "", ""
-    said = (
-        f"The outcomes are {listed(values)}. If these are the options that learners chose, the answers must be "
-        "scored first, against the key. "
-    )
-    numbers = [number for value in values if (number := _number(value)) is not None and number >= 0]
-    no_guess = f"{said}If they are grades, list them as `correct`, `wrong` and `skip` under [outcomes]. ", ""
-    if (numbers and numbers[0] > 1) or all(len(value) == 1 and value.isalpha() for value in values):
-        return no_guess
-    for value in values:
-        if (number := _number(value)) is not None and number >= 0 and value not in rules.outcomes.listed:
-            meanings[value] = int(number > numbers[0] if len(numbers) > 1 else number > 0) ^ wrong
-        elif meanings[value] is None:
-            meanings[value] = next((outcome for outcome, like in _LIKELY.items() if like.fullmatch(value)), SKIP)
-    unknown = [v for v in values if meanings[v] == SKIP and v not in rules.outcomes.listed and not _UNANSWERED.match(v)]
-    if unknown and (lacking := {0, 1} - {*meanings.values()}):  # skipping them would leave only one outcome
-        if len(lacking) > 1 or len(unknown) > 1:
-            return no_guess
-        meanings[unknown[0]] = lacking.pop()
+    said = f"The outcomes are {listed(values)}. If these are the options that learners chose, the answers must be "
+    said += "scored first, against the key. If they are grades, "
     lines = ["[outcomes]"]
-    for key, outcome in (("correct", 1), ("wrong", 0), ("skip", SKIP)):
-        if some := [value for value, meaning in (meanings | rules.outcomes.listed).items() if meaning == outcome]:
-            lines.append(f"{key} = [{', '.join(quoted(each) if _number(each) is None else each for each in some)}]")
-    return said, "\n".join(lines)
+    for scale, grades in SCALES.items():
+        if found <= {*" ".join(grades).split()} and not wrong:
+            lists = zip(("correct", "wrong", "skip"), map(str.split, grades), strict=True)
+            lines += [f"# {scale}:", *(f"# {key} = [{', '.join(map(_as_toml, some))}]" for key, some in lists if some)]
+    if len(lines) == 1:
+        return f"{said}list each under [outcomes], as `correct`, `wrong` or `skip`. ", ""
+    return f"{said}the file cannot say on which scale: take the # off the lines of yours. ", "\n".join(lines)
 
 
-def _number(value: str) -> float | None:
-    return float(value) if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", value) else None
+def _as_toml(grade: str) -> str:
+    return quoted(grade) if grade.isalpha() else grade

@@ -26,6 +26,7 @@ def _with_ids(names: str) -> str:
     return " ".join(name + ending for name in names.split() for ending in ("", "id"))
 
 
+MOST_GRADES = 12  # a column with more values than this holds no outcomes
 _SPOILT = "has been spoilt by a spreadsheet or an encoding"
 
 LEARNER = Column(
@@ -34,7 +35,7 @@ LEARNER = Column(
     parse_learners,
     _SPOILT,
     _with_ids("learner user student examinee participant respondent pupil person testtaker anonstudent")
-    + " uid 学習者 学習者id 生徒 生徒id 学生 学生id 学籍番号 ユーザー ユーザーid ユーザid 受験者",
+    + " participantprivateid uid 学習者 学習者id 生徒 生徒id 学生 学生id 学籍番号 ユーザー ユーザーid ユーザid 受験者",
     _with_ids("subject account member player candidate")
     + " username studentname learnername studentnumber studentno email emailaddress name 氏名 名前 id"
     " | subj subjid workerid pid",
@@ -72,7 +73,7 @@ TIMESTAMP = Column(
     parse_times,
     "is not a date, a Unix time or an Excel date",
     "timestamp datetime ts answeredat respondedat answertimestamp eventtimestamp eventtime timestamputc "
-    "timestampms unixtime 日時 回答日時 解答日時 タイムスタンプ",
+    "utctimestamp timestampms unixtime 日時 回答日時 解答日時 タイムスタンプ",
     "createdat created submittedat completedat reviewedat occurredat loggedat date answerdate when epoch day "
     "time answertime starttime startedat 日付 時刻 | reviewtime startedon",
 )

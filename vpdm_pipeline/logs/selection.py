@@ -18,29 +18,32 @@ def path_is_selected(from_path: Mapping[str, str], where: Where) -> bool:
     return all(found[plain(header)] in wanted for header, wanted in where.items() if plain(header) in found)
 
 
+def by_name(grid: Grid, where: Where, *, required: bool) -> dict[str, tuple[str, ...]]:
+    """From the setting, which has headers."""
+    for header in where if required else ():
+        if not named(grid, header):
+            raise VpdmError(
+                f"`where` under [logs] names the column {quoted(header)}, which it lacks, so its rows cannot be "
+                f"chosen. The header is {listed(grid.header)}. Correct `where`, or export that column."
+            )
+    return {names[0]: wanted for header, wanted in where.items() if (names := named(grid, header))}
+
+
 class Selection:
     """`grid` has the chosen rows, and those too broken to tell. The counts are those of its last whole reading."""
 
-    def __init__(self, grid: Grid, where: Where, *, required: bool) -> None:
-        self._whole, self._where, self.left_out = grid, dict[str, tuple[str, ...]](), 0
+    def __init__(self, grid: Grid, where: Where) -> None:
+        self._whole, self._where, self.left_out = grid, where, 0
         self._found: dict[str, set[str]] = {}
-        for header, wanted in where.items():
-            if names := named(grid, header):
-                self._where[names[0]] = wanted
-            elif required and plain(header) not in map(plain, grid.from_path):
-                raise VpdmError(
-                    f"`where` under [logs] names the column {quoted(header)}, which it lacks, so its rows cannot be "
-                    f"chosen. The header is {listed(grid.header)}. Correct `where`, or export that column."
-                )
-        self.grid = replace(grid, batches=self._batches) if self._where else grid
+        self.grid = replace(grid, batches=self._batches) if where else grid
 
     def values_found(self) -> str:
         return "; ".join(f"{quoted(header)} has {listed(sorted(found))}" for header, found in self._found.items())
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         header, left_out = self._whole.header, 0
-        needed, headers = 1 + max(map(int, self._where)), spellings(pl.Series(header)).to_list()
-        cut = pl.col("unended") & (pl.col("width") < needed)
+        headers = spellings(pl.Series(header)).to_list()
+        cut = pl.col("unended") & (pl.col("width") < self._whole.width_for(self._where))
         filled = pl.any_horizontal(pl.col(self._whole.names).cast(pl.String) != "")
         for batch in self._whole.batches():
             cells = {name: spellings(batch[name]).fill_null("") for name in self._where}
@@ -52,6 +55,6 @@ class Selection:
             keep = batch.select(chosen | second_header | pl.col("fault").is_not_null()).to_series().fill_null(False)
             left_out += batch.filter(~keep).select(filled.sum()).item()
             for name, values in cells.items():
-                self._found.setdefault(header[int(name)], set()).update(values.unique().head(20))
+                self._found.setdefault(self._whole.headers[name], set()).update(values.unique().head(20))
             yield batch.filter(keep)
         self.left_out = left_out

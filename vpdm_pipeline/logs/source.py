@@ -3,20 +3,43 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import filterfalse, islice
 from pathlib import Path
 
 import xxhash
 
 from ..errors import VpdmError
-from .encoding import find_encoding, foreign_lines
 from .limits import EXPANSION_ALLOWANCE, GB, MAX_BYTES, MAX_EXPANSION, MAX_LINE_BYTES, MAX_WHOLE_BYTES, MB
 
 BLOCK_BYTES = 16 * MB
 HALF_WRITTEN = "It looks half written: wait for the export to finish, or export it again."
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+WINDOWS = ["gb18030", "big5", *map("cp{}".format, (874, 932, 949, *range(1250, 1257)))]
+LIKELIER = {"cp1252": 1.5, "cp932": 1.5}  # a few accents fit many code pages
+
+
+def cut_short(line: int) -> VpdmError:
+    return VpdmError(
+        f"its last line, {line:,}, stops short and has no line break. {HALF_WRITTEN} "
+        "If it is whole, end that line with a line break."
+    )
+
+
+def within_limit(chunks: Iterable[bytes]) -> bytes:
+    content = io.BytesIO()
+    for chunk in chunks:
+        content.write(chunk)
+        if content.tell() > MAX_WHOLE_BYTES:
+            raise VpdmError(
+                f"it must be read whole, and is over the limit of {MAX_WHOLE_BYTES // GB} GB for that. "
+                "Export it as CSV, JSON Lines or plain Parquet."
+            )
+    return content.getvalue()
 
 
 @contextmanager
@@ -80,25 +103,12 @@ class Source:
         return digest.hexdigest()
 
     def whole(self, *, decoded: bool = False) -> bytes:
-        content = io.BytesIO()
-        for chunk in self.utf8() if decoded else self.chunks():
-            content.write(chunk)
-            if content.tell() > MAX_WHOLE_BYTES:
-                raise VpdmError(
-                    f"it must be read whole, and is over the limit of {MAX_WHOLE_BYTES // GB} GB for that. "
-                    "Export it as CSV, JSON Lines or plain Parquet."
-                )
-        return content.getvalue()
+        return within_limit(self.utf8() if decoded else self.chunks())
 
     def utf8(self) -> Iterator[bytes]:
         """The text, with no byte-order mark and with every line break as a line feed."""
         held = b""
         for chunk in self._transcoded():
-            if b"\0" in chunk:
-                raise VpdmError(
-                    "it holds zero bytes, so it is either half written or not text. "
-                    "Export it again as CSV, TSV, JSON, Parquet or xlsx."
-                )
             chunk, held = held + chunk, b""
             if b"\r" in chunk:
                 body = chunk.rstrip(b"\r")
@@ -133,25 +143,36 @@ class Source:
             if decoder is None and chunk.isascii() and b"\0" not in chunk[:2]:
                 yield chunk
                 continue
-            if decoder is None:
-                encoding = find_encoding(chunk, self.encoding)
-                if not encoding.startswith("utf") and not self.encoding:
-                    example = foreign_lines(chunk)[0].decode(encoding, "replace").strip()[:60]
-                    self.warn(
-                        f"The text is not UTF-8 and was read as {encoding}, as in {example!r}. "
-                        "If that looks wrong, set `encoding` under [logs]."
-                    )
-                decoder = codecs.getincrementaldecoder(encoding)()
+            decoder = decoder or codecs.getincrementaldecoder(encoding := self._encoding(chunk))()
             try:
                 yield _checked(chunk, decoder) if encoding == "utf-8" else decoder.decode(chunk).encode()
             except UnicodeError as error:
                 at = getattr(error, "start", 0)
                 near = getattr(error, "object", chunk)[max(0, at - 30) : at + 10].decode(encoding, "replace")
                 raise VpdmError(
-                    f"its encoding is {encoding}, but not at {near!r}. Save all of it again as UTF-8."
+                    f"its encoding is {encoding}, but not at {near!r}. Save all of it again as UTF-8, or name its "
+                    "`encoding` under [logs]."
                 ) from None
         if decoder and decoder.getstate()[0]:
             raise VpdmError(f"it ends in the middle of a character, if it is {encoding}. {HALF_WRITTEN}")
+
+    def _encoding(self, chunk: bytes) -> str:
+        """chardet is shown the words with accents, which a log's ids and times would drown, and a few others."""
+        import chardet
+
+        lines = [*islice(filterfalse(bytes.isascii, chunk.splitlines()), 2_000)]
+        accented = filterfalse(bytes.isascii, re.findall(rb"[@-\xff]+", b" ".join(lines)))
+        sample = chunk if b"\0" in chunk[:4] else b" ".join([*accented, *re.findall(rb"[A-Za-z]+", chunk[:80]), b""])
+        among = [*UNICODE, *([self.encoding] if self.encoding else WINDOWS)]
+        found = chardet.detect_all(sample, True, include_encodings=among, no_match_encoding="utf-8", compat_names=False)
+        best = max(found, key=lambda each: each["confidence"] * LIKELIER.get(each["encoding"] or "", 1))
+        if (encoding := (best["encoding"] or "utf-8").removesuffix("-sig")).startswith("utf") or self.encoding:
+            return encoding
+        if 3 * sum("\ufffd" not in line.decode(errors="replace") for line in lines) >= len(lines):
+            raise VpdmError("only some of its lines are UTF-8. Save all of it so, or name its `encoding` under [logs].")
+        example = lines[0].decode(encoding, "replace").strip()[:60]
+        self.warn(f"Read as {encoding}, as in {example!r}. If that looks wrong, set `encoding` under [logs].")
+        return encoding
 
 
 def _checked(chunk: bytes, decoder: codecs.IncrementalDecoder) -> bytes:

@@ -1,7 +1,7 @@
 """Times in the ways that programs, spreadsheets and people write them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
@@ -59,13 +59,10 @@ NAMED_MONTHS = [
 ]
 
 
-def parse_times(
-    values: pl.Series, *, date_order: DateOrder | Callable[[], DateOrder | None] | None = None, timezone: str = "UTC"
-) -> pl.Series:
+def parse_times(values: pl.Series, *, date_order: DateOrder | None = None, timezone: str = "UTC") -> pl.Series:
     """UTC times, null where a value is absent or unreadable. `timezone` is that of times that name none.
 
-    Without `date_order`, the values themselves must tell day from month, or a VpdmError says that they do not.
-    A function for it is called only if the order matters.
+    Without `date_order`, a date such as 01/02/2024 is unreadable.
     """
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         return _plausible(values.dt.convert_time_zone("UTC").dt.cast_time_unit("us"))
@@ -75,13 +72,13 @@ def parse_times(
     times = _like_the_first(text, timezone)
     if times.null_count() > text.null_count():
         rest = text.filter(times.is_null()).drop_nulls().unique()
-        read = _any_spelling(rest, date_order or (lambda: find_date_order([rest])), timezone)
+        read = _any_spelling(rest, date_order, timezone)
         times = times.fill_null(text.replace_strict(rest, read, default=None, return_dtype=TIME))
     return _plausible(times).rename(values.name)
 
 
-def find_date_order(columns: Iterable[pl.Series]) -> DateOrder | None:
-    """The one order in which dates such as 01/02/2024 make sense. None where there are none, or it does not matter."""
+def find_date_order(columns: Iterable[pl.Series], usual: DateOrder | None = None) -> DateOrder | None:
+    """The one order in which dates such as 01/02/2024 make sense, or the `usual` of several; or None."""
     found: set[tuple[str, ...]] = set()
     for values in columns:
         parts = _respelled(as_text(values).drop_nulls().unique()).str.extract_groups(NUMERIC_DATE).struct.unnest()
@@ -89,7 +86,7 @@ def find_date_order(columns: Iterable[pl.Series]) -> DateOrder | None:
     dates = pl.DataFrame(sorted(found), schema=dict.fromkeys("abc", pl.String), orient="row")
     dates = dates.with_columns(**{order: _date(order) for order in get_args(DateOrder)})
     valid = {order: dates[order].is_not_null() for order in get_args(DateOrder)}
-    best, *others = sorted(valid, key=lambda order: -valid[order].sum())
+    best, *others = sorted(valid, key=lambda order: (-valid[order].sum(), order != usual))
     if not valid[best].any():
         return None
     for other in others:
@@ -102,7 +99,7 @@ def find_date_order(columns: Iterable[pl.Series]) -> DateOrder | None:
                 f'date_order = "{best}" or "{other}" under [logs] in vpdm.toml to set the others aside.'
             )
         differing = dates.filter(pl.col(best) != pl.col(other))
-        if not for_best.any() and len(differing):
+        if not for_best.any() and len(differing) and best != usual:
             date = differing.row(0, named=True)
             raise VpdmError(
                 f"day and month cannot be told apart: {date['a']}/{date['b']}/{date['c']} may be "
@@ -128,10 +125,8 @@ def _like_the_first(text: pl.Series, timezone: str) -> pl.Series:
     )
 
 
-def _any_spelling(text: pl.Series, order: DateOrder | Callable[[], DateOrder | None], timezone: str) -> pl.Series:
+def _any_spelling(text: pl.Series, order: DateOrder | None, timezone: str) -> pl.Series:
     parts = _respelled(text).str.extract_groups(WRITTEN).struct.unnest().with_columns(text=text)
-    if callable(order):
-        order = ((parts["a"].str.len_bytes() <= 2).any() and order()) or "dmy"
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64).fill_null(0)
@@ -139,12 +134,13 @@ def _any_spelling(text: pl.Series, order: DateOrder | Callable[[], DateOrder | N
     half = pl.coalesce("before", "after")
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    clock = _date(order).cast(pl.Datetime("us")) + pl.duration(
+    clock = _date(order or "ymd").cast(pl.Datetime("us")) + pl.duration(
         hours=hour, minutes=number("minute"), seconds=number("second"), microseconds=micros
     )
     sound = (number("hour") <= 24) & (number("minute") < 60) & (number("second") <= 60)
     sound &= pl.col("hour").is_null() | pl.col("minute").is_not_null() | half.is_not_null()
     sound &= pl.col("hour").is_not_null() | pl.col("sign").is_null()
+    sound &= (pl.col("a").str.len_bytes() == 4) | (order is not None)
     named = 60 * pl.col("zone").fill_null("utc").replace_strict(ZONES, default=None)
     signed = (60 * number("hours") + number("minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     offset = pl.when(pl.col("sign").is_null()).then(named).otherwise(signed)

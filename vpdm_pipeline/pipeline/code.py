@@ -37,14 +37,17 @@ class Code:
 EVERY_STEP = Code("storage.py", libraries=("numpy", "polars", "safetensors", "scipy"))
 # Opens a small file of the user's, such as a word list.
 TABLES = Code(
-    *("logs/cells.py", "logs/encoding.py", "logs/grid.py", "logs/limits.py", "logs/source.py", "logs/tables.py"),
+    *("logs/cells.py", "logs/grid.py", "logs/limits.py", "logs/source.py", "logs/tables.py"),
     *("cleaning.py", "logs/formats/delimited.py", "logs/formats/workbook.py"),
     libraries=("chardet", "fastexcel"),
 )
-READER = TABLES + Code("logs/", "pipeline/inbox.py", libraries=("pydantic",))
+READER = TABLES + Code("logs/", "pipeline/inbox.py", "pipeline/plans.py", libraries=("pydantic",))
 DATASET = Code("dataset/", "logs/cells.py", "logs/schema.py", "logs/writing.py", "models/protocol.py")
 LEXICON = Code(
-    "lexicon/", "cleaning.py", "logs/cells.py", libraries=("langcodes", "msgpack", "sentencepiece", "simplemma", "wordfreq")
+    "lexicon/",
+    "cleaning.py",
+    "logs/cells.py",
+    libraries=("langcodes", "msgpack", "sentencepiece", "simplemma", "wordfreq"),
 )
 # What all models share, without the folder of any one.
 FITTING = DATASET + Code("concepts/qmatrix.py", "fitting/", "models/*.py", "models/training/", libraries=("torch",))

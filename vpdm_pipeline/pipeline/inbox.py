@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypedDict, cast
@@ -12,6 +12,8 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..logs.files import companions, given_logs, learner_in_name, log_files, partition_folders
+from ..logs.options import Rules
+from ..logs.precedents import Precedents
 from ..logs.read import parse_log
 from ..logs.sources.receipts import Receipt
 from ..settings import Settings, reading_rules
@@ -19,6 +21,7 @@ from ..storage import scan_parquet
 from .code import EVERY_STEP, READER
 from .digests import cached_digest, content_digest, value_digest
 from .home import Home
+from .plans import read_precedents, record_precedents
 from .store import Store, Stored
 
 READING_SETTINGS = ("columns", "outcomes", "logs", "language")
@@ -109,18 +112,22 @@ class Inbox:
         learner = learner_in_name(path, self.settings.logs.learner_from_file_name)
         return value_digest([digest, _reading_settings(self.settings), *filter(None, [learner])])
 
+    def rules(self) -> Rules:
+        return replace(reading_rules(self.settings), earlier=read_precedents(self.home, reading_digest(self.settings)))
+
     def parse(self, path: Path) -> Stored[ParsedLog]:
         settings, digest = self.settings, log_digest(path)
         receipt = Receipt.of(path, self.home.sources)
         fetched = [receipt.source, content_digest(receipt.path)] if receipt else []
 
         def build(folder: Path) -> ParsedLog:
-            summary = parse_log(path, folder, reading_rules(settings), receipt)
+            log = parse_log(path, folder, self.rules(), receipt)
             if log_digest(path) != digest:
                 raise VpdmError(
                     f"{path.name} changed while it was read. It is taken up once it has been written whole."
                 )
-            return cast(ParsedLog, {**asdict(summary), "content": digest, "reading": self.reading(path, digest)})
+            record_precedents(self.home, reading_digest(settings), log.after(Precedents()))
+            return cast(ParsedLog, {**asdict(log.summary), "content": digest, "reading": self.reading(path, digest)})
 
         fingerprint = value_digest([(EVERY_STEP + READER).version, path.name, self.reading(path, digest), *fetched])
         return Store(self.home).obtain("parsed", fingerprint, build)

@@ -9,10 +9,11 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from ..errors import RequestError, VpdmError
 from ..cleaning import clean_words
+from ..errors import RequestError, VpdmError
 from ..logs.cells import are_absent, parse_words
 from ..logs.schema import COLUMNS, FORMAT, LEARNER, OPTIONAL, TIMESTAMP, WORD, Column
+from ..logs.times import find_date_order, parse_times
 from .fields import MAX_FORMATS, MAX_WORD, YEARS
 
 RowNumbers = range | pl.Series
@@ -146,7 +147,11 @@ def _any_times(label: str, cells: pl.Series) -> pl.Series:
         return cells.dt.epoch("us").cast(TIMESTAMP.dtype)
     text = _as_texts(label, cells)
     try:
-        times = TIMESTAMP.parse(text)
+        if (times := parse_times(text)).null_count() > text.null_count():
+            rest = text.set(times.is_not_null(), None)
+            times = (
+                times.fill_null(parse_times(rest, date_order=order)) if (order := find_date_order([rest])) else times
+            )
     except VpdmError:
         raise RequestError(f"`{label}` has a date whose day and month cannot be told apart. {_TIME_REMEDY}") from None
     if times.null_count() == text.null_count() or not (unread := times.is_null() & ~are_absent(text)).any():

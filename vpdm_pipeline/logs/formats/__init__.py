@@ -1,1 +1,1 @@
-"""One reader for each kind of file, and one for each layout of a table."""
+"""Each kind of file, opened as grids of cells."""

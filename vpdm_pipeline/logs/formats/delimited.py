@@ -15,6 +15,7 @@ from ..source import Source
 
 SEPARATORS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 UNCLOSED = "a quote is opened and not closed"
+FOOTER = re.compile(r"\W*(end of (file|data|report)|\d+ rows?( affected| selected)?)\W*", re.IGNORECASE)
 
 
 def read_record(lines: Sequence[str] | pl.Series, start: int, separator: str) -> tuple[list[str] | None, int]:
@@ -95,7 +96,7 @@ def _split(block: bytes, separator: str, width: int) -> pl.DataFrame:
 
 def _plain_cells(block: bytes, separator: str, width: int) -> pl.DataFrame | None:
     """The cells of a block with no quotes in which every line is a full row."""
-    if b'"' in block or width == 1:
+    if b'"' in block or b"\0" in block or width == 1:
         return None
     try:
         cells = _split(block, separator, width)
@@ -113,6 +114,7 @@ def _mixed_batch(lines: pl.Series, first: int, separator: str, width: int, *, mo
     text = pl.first()
     separators = text.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
     is_regular = text.str.contains(f"^{cell}(?:{mark}{cell})*$") & (separators == width - 1) & (text != "")
+    is_regular &= ~text.str.contains("\0", literal=True)
     regular = lines.to_frame().select(is_regular).to_series()
 
     odd: list[list[object]] = []
@@ -121,18 +123,19 @@ def _mixed_batch(lines: pl.Series, first: int, separator: str, width: int, *, mo
     for at in (~regular & (lines != "")).arg_true():
         if at < resume:
             continue
-        cells, length = read_record(lines, at, separator)
+        cells, length = ([], 1) if FOOTER.fullmatch(lines[at][:100]) else read_record(lines, at, separator)
         if cells is None and more and len(lines) - at < MAX_LINES_IN_A_ROW:
             taken = at
             break
         resume = at + length
         inner += range(at + 1, resume)
-        fault = UNCLOSED if cells is None else None
+        fault = UNCLOSED if cells is None else "it holds a zero byte" if "\0" in lines[at] else None
         cells = cells or []
         if any(map(str.strip, cells[width:])):
             fault = f"it has {len(cells)} cells, and the header has {width}"
         padded = [cell or None for cell in cells[:width]] + [None] * (width - len(cells))
-        odd.append([*padded, first + at, fault, lines[at], len(cells), False])
+        if cells or fault:
+            odd.append([*padded, first + at, fault, lines[at].replace("\0", ""), len(cells), False])
 
     keep = (regular.scatter(inner, False) if inner else regular).head(taken).arg_true()
     body = (lines.gather(keep) + "\n").str.join("").item().encode()
