@@ -151,6 +151,7 @@ def test_rows_that_were_read_with_the_help_of_theirs_are_read_as_before(settings
     put(site.home.logs, "a.csv", "\n".join(["user,word,correct,date,course,device", *rows, ""]))
     site.configure(settings)
     before = answers(site)
+    (site.root / "plans.json").unlink()  # as before its first run
     assert "originals/" in site.ok("forget", GONE).out
     assert answers(site).equals(without(before, GONE))
     site.ok("forget", NEXT)

@@ -8,6 +8,9 @@ import pytest
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.inbox import Inbox
+from vpdm_pipeline.pipeline.run import Run
+from vpdm_pipeline.pipeline.runner import Runner
+from vpdm_pipeline.pipeline.steps.logs import raw_logs
 from vpdm_pipeline.settings import Settings
 
 DATED = "user,word,correct,date\nu,oak,1,{}/2024\n"
@@ -28,6 +31,14 @@ def test_dates_before_the_13th_are_read_like_the_earlier_ones(night):
     night(DATED.format("01/31"))
     rows, warnings = night(DATED.format("02/01"))
     assert (rows["timestamp"][0], warnings) == (datetime(2024, 2, 1, tzinfo=UTC), "")
+
+
+def test_a_run_reads_a_file_by_the_plan_of_one_that_sorts_after_it(tmp_path):
+    (home := Home(tmp_path)).logs.mkdir()
+    for name, date in (("a.csv", "02/01"), ("b.csv", "02/13")):
+        (home.logs / name).write_text(DATED.format(date))
+    facts = Runner(Run(home, Settings(), "night")).obtain(raw_logs).facts
+    assert ([*facts["files"]], facts["refused"]) == (["a.csv", "b.csv"], {})
 
 
 def test_once_files_disagree_on_the_order_it_is_asked_for(night):

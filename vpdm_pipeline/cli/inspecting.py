@@ -8,7 +8,7 @@ import polars as pl
 
 from ..errors import VpdmError
 from ..logs.files import given_logs
-from ..logs.infer import Table
+from ..logs.infer import PlannedTable
 from ..logs.merge import MergeSummary, merge_logs
 from ..logs.names import listed
 from ..logs.options import SKIP
@@ -62,7 +62,7 @@ def _say(label: str, text: str) -> None:
     print(f"  {label:<15}{printable(text)}")
 
 
-def _describe_plan(table: Table) -> None:
+def _describe_plan(table: PlannedTable) -> None:
     _say("layout", table.description + (f", sheet {table.grid.sheet!r}" if table.grid.sheet else ""))
     if not (plan := table.plan):
         return

@@ -23,7 +23,7 @@ from ..logs.formats import anki, parquet, records, workbook
 from ..logs.formats.duolingo import SLAM_START
 from ..logs.formats.kinds import OTHER_KINDS, open_grids, recognised
 from ..logs.grid import Grid
-from ..logs.infer import Table, infer, owner_of
+from ..logs.infer import PlannedTable, infer, owner_of
 from ..logs.names import find_header
 from ..logs.options import Rules
 from ..logs.source import Source, naming
@@ -59,7 +59,7 @@ def rest_of(path: Path, rules: Rules, search: Search) -> Rest:
 
 
 def _rest_of(source: Source, rules: Rules, search: Search) -> Rest:
-    head, tables = source.head(), list[Table]()
+    head, tables = source.head(), list[PlannedTable]()
     source.digest()  # refuses a runaway gzip
     if anki.is_anki(source):
         owner = owner_of(source, grid := anki.open_collection(source), rules)
@@ -105,7 +105,7 @@ def _of_grid(source: Source, grid: Grid, rows: pl.DataFrame) -> Rest:
     return Rest(theirs, write_parquet if grid.kind == "Parquet" else partial(_write_lines, source, goes))
 
 
-def _named(table: Table, rules: Rules, search: Search) -> tuple[np.ndarray, Sheet]:
+def _named(table: PlannedTable, rules: Rules, search: Search) -> tuple[np.ndarray, Sheet]:
     """A table without ids names its learners after its content. So that an edit renames none, they are written in."""
     rows = with_names(table)
     theirs = search.by_learner(rows["learner"])
@@ -113,7 +113,7 @@ def _named(table: Table, rules: Rules, search: Search) -> tuple[np.ndarray, Shee
 
 
 def _of_workbook(
-    source: Source, rules: Rules, header: str | None, nameless: Mapping[str | None, Table], search: Search
+    source: Source, rules: Rules, header: str | None, nameless: Mapping[str | None, PlannedTable], search: Search
 ) -> Rest:
     hidden, marks, sheets = workbook.read_sheets(source, hidden=True), [], {}
     for name, cells in (workbook.read_sheets(source) | hidden).items():

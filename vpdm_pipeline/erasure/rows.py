@@ -12,7 +12,7 @@ from ..errors import VpdmError
 from ..logs.cells import as_text, parse_learners
 from ..logs.formats.delimited import SEPARATORS
 from ..logs.grid import Grid
-from ..logs.infer import Table
+from ..logs.infer import PlannedTable
 from ..logs.mapping import Mapping
 from ..logs.names import without_fillers
 from ..logs.options import Rules
@@ -91,7 +91,7 @@ def _learner_cells(batch: pl.DataFrame, grid: Grid, column: str) -> pl.Series:
     return batch[column]
 
 
-def with_names(table: Table) -> pl.DataFrame:
+def with_names(table: PlannedTable) -> pl.DataFrame:
     """The cells of a wide table that has no ids, after the `learner` that each row is read as."""
     assert table.plan and table.plan.digest
     grid, read = table.grid, table.selection.grid

@@ -14,7 +14,7 @@ from .grid import Grid
 from .mapping import Mapping, Warn
 from .names import listed, plain
 from .options import Rules
-from .plan import Plan
+from .plan import ReadingPlan
 from .precedents import Owner, Precedent, Precedents
 from .remedies import missing_columns, refuse_screens
 from .schema import MOST_GRADES, OPTIONAL, QUERY_FIELDS, ROLES
@@ -27,12 +27,12 @@ from .wide import Columnwise
 Purpose = Literal["training", "one person", "queries"]
 
 
-class Table(NamedTuple):
+class PlannedTable(NamedTuple):
     """There is no `plan` where `where` leaves no row to go by."""
 
     grid: Grid
     selection: Selection
-    plan: Plan | None
+    plan: ReadingPlan | None
     lesson: Precedents = Precedents()  # what later files are to follow
 
     @property
@@ -43,13 +43,13 @@ class Table(NamedTuple):
         )
 
 
-def infer(source: Source, rules: Rules, purpose: Purpose) -> list[Table]:
+def infer(source: Source, rules: Rules, purpose: Purpose) -> list[PlannedTable]:
     """The file's one table. Of a workbook, the sheets in the settings, or else the only one that is a log."""
     grids, sheets = open_grids(source, rules), rules.options.sheets
     chosen = [grid for grid in grids if grid.sheet in sheets]
     if chosen and (absent := sorted(set(sheets) - {grid.sheet for grid in grids})):
         source.warn(f"`sheets` names {listed(absent)}, but this workbook has no such sheet.")
-    tables, refusals = dict[str, Table](), []
+    tables, refusals = dict[str, PlannedTable](), []
     for grid in chosen or grids:
         trial = replace(source, warnings=[])
         try:
@@ -82,7 +82,7 @@ def owner_of(source: Source, grid: Grid, rules: Rules) -> Owner:
     return rules.earlier.owner(name, next(grid.batches())[grid.known.columns["event"]])
 
 
-def _table(source: Source, grid: Grid, rules: Rules, purpose: Purpose) -> Table:
+def _table(source: Source, grid: Grid, rules: Rules, purpose: Purpose) -> PlannedTable:
     options, is_training = rules.options, purpose == "training"
     from_path = path_columns(source.path, is_training and options.learner_from_file_name)
     # Spark and its kin write a file for each part, rows or none.
@@ -102,7 +102,7 @@ def _table(source: Source, grid: Grid, rules: Rules, purpose: Purpose) -> Table:
             raise VpdmError(f"no row is an answer to read: {selection.values_found()}, and not {wanted}.")
         if selection.left_out:
             source.warn(f"`where` under [logs] leaves out every row: {selection.values_found()}.")
-        return Table(grid, selection, None)
+        return PlannedTable(grid, selection, None)
 
     before = None if grid.known else rules.earlier.first_with(grid.headers.values())
     plan = _roles(selection.grid, rules, before, purpose, source.warn)
@@ -119,15 +119,15 @@ def _table(source: Source, grid: Grid, rules: Rules, purpose: Purpose) -> Table:
         lesson = Precedents([Precedent.of(plan)])
         if changes := rules.earlier.changes(lesson.tables[0]):
             source.warn(f"It is not read like the files before it: {'; '.join(changes[:5])}.")
-    return Table(grid, selection, plan, lesson)
+    return PlannedTable(grid, selection, plan, lesson)
 
 
-def _roles(grid: Grid, rules: Rules, before: Precedent | None, purpose: Purpose, warn: Warn) -> Plan:
+def _roles(grid: Grid, rules: Rules, before: Precedent | None, purpose: Purpose, warn: Warn) -> ReadingPlan:
     if known := grid.known:
         unwanted = [role for role in ("format", "timestamp", "response_time") if getattr(rules.columns, role) is False]
         columns = {role: name for role, name in known.columns.items() if role not in unwanted}
         outcomes = rules.outcomes.meanings if known.outcomes is None else known.outcomes
-        return Plan("long", grid.headers, columns, outcomes=outcomes, counts="total" in columns)
+        return ReadingPlan("long", grid.headers, columns, outcomes=outcomes, counts="total" in columns)
     layout = "long" if purpose == "queries" else rules.options.layout or (before.layout if before else None)
     table = None if layout == "long" else Columnwise(grid, rules, before)
     if table and table.is_wide(is_given=layout == "wide"):
@@ -155,7 +155,7 @@ def _roles(grid: Grid, rules: Rules, before: Precedent | None, purpose: Purpose,
     return plan
 
 
-def _date_order(grid: Grid, plan: Plan, before: Precedent | None) -> DateOrder | None:
+def _date_order(grid: Grid, plan: ReadingPlan, before: Precedent | None) -> DateOrder | None:
     """By the whole file, whose first days may all be before the 13th, or else as in the files before it."""
     if not (name := plan.columns.get("timestamp")):
         return None
@@ -165,7 +165,7 @@ def _date_order(grid: Grid, plan: Plan, before: Precedent | None) -> DateOrder |
     return find_date_order((batch[name] for batch in grid.batches()), before.date_order if before else None)
 
 
-def _examples(grid: Grid, plan: Plan) -> dict[str, int | None]:
+def _examples(grid: Grid, plan: ReadingPlan) -> dict[str, int | None]:
     if plan.counts or not plan.outcome_columns:
         return {}
     cells = pl.concat(grid.sample.head(200)[name] for name in plan.outcome_columns[:50])

@@ -11,7 +11,7 @@ from .files import FILE_NAME
 from .grid import Grid
 from .names import UNDIRECTED, listed, named, plain, quoted
 from .options import Rules
-from .plan import Layout, Plan
+from .plan import Layout, ReadingPlan
 from .precedents import Precedent
 from .schema import ROLES, Column
 from .times import parse_times
@@ -39,12 +39,12 @@ class Mapping:
     def unused(self) -> list[str]:
         return [name for name in self.among if name not in self.found.values() and self.header(name) != FILE_NAME]
 
-    def plan(self, layout: Layout, **more: Any) -> Plan:
+    def plan(self, layout: Layout, **more: Any) -> ReadingPlan:
         """A column with neither a header nor cells is no column, and so is not among the ignored."""
         unused = (name for name in self.unused() if self.header(name) or len(self.values(name)))
         more |= {"ignored": [self.header(name) or f"column {int(name) + 1}" for name in unused]}
         more |= {"outcomes": self.rules.outcomes.meanings, "counts": self.has_tallies()}
-        return Plan(layout, self.grid.headers, self.found, float_ids=self.has_float_ids(), **more)
+        return ReadingPlan(layout, self.grid.headers, self.found, float_ids=self.has_float_ids(), **more)
 
     def take_settings(self, roles: Sequence[str], before: Precedent | None = None) -> None:
         """A setting that names no column here is passed over, since an inbox holds files from several systems.

@@ -9,7 +9,7 @@ from .grid import BATCH_CELLS, Grid
 from .limits import MAX_ANSWERS_IN_A_ROW
 from .names import without_fillers
 from .options import SKIP
-from .plan import Plan
+from .plan import ReadingPlan
 from .schema import CORRECT, FORMAT, LEARNER, SCHEMA, SET_ASIDE, TIMESTAMP, WORD, Column, optional_among
 from .source import cut_short
 from .times import parse_times
@@ -26,7 +26,7 @@ def unnamed_learners(digest: str, before: int, count: int) -> pl.Expr:
 class Parser:
     """`grid` has only the rows that the plan chooses."""
 
-    def __init__(self, grid: Grid, plan: Plan, warn: Callable[[str], None]) -> None:
+    def __init__(self, grid: Grid, plan: ReadingPlan, warn: Callable[[str], None]) -> None:
         self._grid, self._plan, self._warn, self._warned = grid, plan, warn, set[str]()
         self._is_short = pl.col("width") < grid.width_for([*plan.columns.values(), *plan.words])
         self.unanswered = {*plan.words}  # the columns of a wide table that have had no outcome so far

@@ -9,7 +9,7 @@ Layout = Literal["long", "wide"]
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """A column goes by its name in the grid's batches, and `headers` has what the file calls it."""
 
     layout: Layout

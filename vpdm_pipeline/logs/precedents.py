@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import xxhash
 
-from .plan import Layout, Plan
+from .plan import Layout, ReadingPlan
 from .times import DateOrder
 
 A_WORD = "outcome of a word"
@@ -19,7 +19,7 @@ class Precedent(NamedTuple):
     date_order: DateOrder | None
 
     @classmethod
-    def of(cls, plan: Plan) -> Self:
+    def of(cls, plan: ReadingPlan) -> Self:
         used = dict.fromkeys(plan.words, A_WORD) | {name: role for role, name in plan.columns.items()}
         meanings = dict.fromkeys(plan.headers.values(), "") | {plan.headers[name]: used[name] for name in used}
         return cls(plan.layout, meanings, plan.date_order)

@@ -19,7 +19,7 @@ from .batches import EDITED
 from .cells import format_key
 from .files import companions, path_columns
 from .formats.duolingo import SLAM
-from .infer import Purpose, Table, infer
+from .infer import PlannedTable, Purpose, infer
 from .limits import MAX_FORMATS, too_many_formats
 from .mapping import Mapping
 from .options import SKIP, Columns, LogOptions, Outcomes, Rules
@@ -39,7 +39,7 @@ SPARED_ROWS = 50  # bad ones in a database's batch, which on a quiet night is to
 
 class ReadLog(NamedTuple):
     summary: LogSummary
-    tables: list[Table]
+    tables: list[PlannedTable]
 
     def after(self, earlier: Precedents) -> Precedents:
         """Those that the next file is to follow."""

@@ -20,7 +20,7 @@ BLOCK_BYTES = 16 * MB
 HALF_WRITTEN = "It looks half written: wait for the export to finish, or export it again."
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 WINDOWS = ["gb18030", "big5", *map("cp{}".format, (874, 932, 949, *range(1250, 1257)))]
-LIKELIER = {"cp1252": 1.5, "cp932": 1.5}  # a few accents fit many code pages
+LIKELIER = {"cp1252": 1.5, "cp932": 4}  # a few accents fit many code pages
 
 
 def cut_short(line: int) -> VpdmError:

@@ -12,7 +12,7 @@ from .grid import BATCH_CELLS, Grid
 from .mapping import Mapping, Warn
 from .names import UNDIRECTED, listed, named, plain, without_fillers
 from .options import Rules
-from .plan import Plan
+from .plan import ReadingPlan
 from .precedents import A_WORD, Precedent
 from .schema import MOST_GRADES, ROLES
 
@@ -110,7 +110,7 @@ class Columnwise:
         texts = [name for name in unknown if 2 * others.values(name).str.contains(r"^\D").sum() > len(self.grid.sample)]
         return not (self.fields and texts) and (bool(self.ids) or len(texts) < 2 or not any(map(others.repeats, texts)))
 
-    def plan(self, warn: Warn) -> Plan:
+    def plan(self, warn: Warn) -> ReadingPlan:
         grid, options, mapping = (
             self.grid,
             self.rules.options,

@@ -1,6 +1,8 @@
 """From the inbox to canonical rows."""
 
 import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import TypedDict, cast
 
 import polars as pl
@@ -81,8 +83,9 @@ def raw_logs(context: Context) -> RawLogs:
         test = {os.path.relpath(path, home.root): inbox.parse(file) for path, file in files.items()}
     held_out = {stored.facts["digest"] for stored in test.values()}
     simulated = read_json(home.demo_marker)["content"] if home.demo_marker.exists() else None
-    parsed, refused = {}, {}
-    for name, path in inbox.files().items():
+    parsed, refused = {}, dict[str, str]()
+    for name, path in _in_reading_order(inbox, refused):
+        refused.pop(name, None)
         try:
             stored = inbox.parse(path)
         except (VpdmError, FileNotFoundError, PermissionError) as error:
@@ -93,6 +96,7 @@ def raw_logs(context: Context) -> RawLogs:
         elif stored.facts["digest"] not in held_out:  # of the text, so a gzipped copy matches too
             parsed[name] = stored
 
+    parsed = dict(sorted(parsed.items(), key=lambda named: Path(named[0])))
     contents = {name: cached_digest(home.logs / name) for name in refused}
     told = last.facts["refused_content"] if (last := Store(home).latest("raw_logs")) else {}
     for name in (name for name in refused if told.get(name, "") != contents[name]):
@@ -110,6 +114,14 @@ def raw_logs(context: Context) -> RawLogs:
         rows_set_aside=sum(log.facts["rows_set_aside"] for log in logs.values()),
         parsed_now=[name for name, log in logs.items() if log.state == "built"],
     )
+
+
+def _in_reading_order(inbox: Inbox, refused: Collection[str]) -> Iterator[tuple[str, Path]]:
+    """Each file, and then those that were `refused` again, if the others have left new plans to read them by."""
+    earlier, files = inbox.rules().earlier, inbox.files()
+    yield from files.items()
+    if inbox.rules().earlier != earlier:
+        yield from [(name, files[name]) for name in refused]
 
 
 def _listing(logs: dict[str, Stored[ParsedLog]]) -> dict[str, LogFile]:
