@@ -28,7 +28,9 @@ from vpdm_pipeline.diagnosis.service import Vpdm
 from vpdm_pipeline.evaluation.metrics import log_loss, point_metrics
 from vpdm_pipeline.fitting.fits import Ingredients, evaluation_fit, final_fit
 from vpdm_pipeline.fitting.fitted import Fitted
+from vpdm_pipeline.lexicon.catalogue import Catalogue
 from vpdm_pipeline.lexicon.features import Lexicon
+from vpdm_pipeline.lexicon.meanings import Meanings
 from vpdm_pipeline.lexicon.ranks import build_ranks
 from vpdm_pipeline.lexicon.subwords import Subwords
 from vpdm_pipeline.lexicon.vectors import word_vectors
@@ -37,6 +39,7 @@ from vpdm_pipeline.logs.read import read_log
 from vpdm_pipeline.models.catalog import build
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs
+from vpdm_pipeline.models.words import VECTOR
 from vpdm_pipeline.simulation.cohort import Cohort, simulate
 from vpdm_pipeline.simulation.world import CONTRASTS, GUESS
 
@@ -54,9 +57,12 @@ def lexicon(language: str) -> Lexicon:
 
 
 def ingredients(dataset: Dataset, language: str = "en", vectors: bool = False) -> Ingredients:
-    matrix = word_vectors(dataset.vocabulary.words, None, language).matrix if vectors else None
-    words = lexicon(language)
-    return Ingredients(skill_q(dataset.vocabulary.formats, {}), words.ranks, words.subwords, matrix)
+    words, q = lexicon(language), skill_q(dataset.vocabulary.formats, {})
+    if not vectors:
+        return Ingredients(q, words.ranks, words.subwords)
+    found = word_vectors(dataset.vocabulary.words, None, language)
+    (meanings := Meanings.of(language, Catalogue(), found.source)).learn(VECTOR, dataset.vocabulary.words, found.matrix)
+    return Ingredients(q, words.ranks, words.subwords, found.matrix, meanings=meanings)
 
 
 def served(log: pl.LazyFrame, language: str = "en", size_words: tuple[str, ...] = ()) -> Vpdm:

@@ -28,18 +28,20 @@ from .pipeline.steps.training import TRAININGS, make_fits
 from .pipeline.store import Facts, Stored
 from .settings import Settings, given_settings
 
-_PATHS = ("corpora", "vectors", "q_matrix", "size_words", "test_logs")
+_PATHS = ("corpora", "vectors", "catalogue", "q_matrix", "size_words", "test_logs")
 
 
 def fit(answers: Any, model: str = DIAGNOSER, **settings: Any) -> Vpdm:
     """Train `model` on a Polars or pandas frame, as a night would. The result's `metrics` are those of the test rows.
 
     `settings` are the keys of vpdm.toml, with a dict for a section; paths start at the working folder. `test_logs`
-    may also be a frame. With `models=["lexical_irt"]`, another `model` can diagnose too.
+    and `catalogue` may also be frames. With `models=["lexical_irt"]`, another `model` can diagnose too.
     """
     held_out = settings.pop("test_logs") if hasattr(settings.get("test_logs"), "columns") else None
     with TemporaryDirectory(prefix="vpdm-") as folder:
         scratch = Path(folder).resolve()
+        if hasattr(settings.get("catalogue"), "columns"):
+            settings["catalogue"] = _write(settings["catalogue"], "catalogue", scratch)
         run = Run(Home(scratch), _settings(model, settings), "fit")
         logs = {"`answers`": _write(answers, "answers", scratch)}
         test_logs = {} if held_out is None else {"`test_logs`": _write(held_out, "test_logs", scratch)}

@@ -136,6 +136,7 @@ class Settings(Section):
     test_logs: Texts = ()
     corpora: Texts | None = None
     vectors: str | None = None
+    catalogue: str | None = None
     alpha: float = Field(default=0.7, ge=0, le=1)
     max_neighbours: int = Field(default=16, ge=0)
     q_matrix: str | None = None

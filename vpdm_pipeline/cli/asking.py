@@ -34,6 +34,7 @@ _OPTIONS: dict[Kind, Callable[[str], Any]] = {
     "answers": lambda about: Annotated[Path | None, Option("--responses", help=about)],
     "queries": lambda about: Annotated[Path, Argument(help=about)],
     "candidates": lambda about: Annotated[Path | None, Option(help=f"{about} A file, with one a line.")],
+    "words": lambda about: Annotated[list[str] | None, Argument(help=f"{about} Or one file of either.")],
 }
 
 

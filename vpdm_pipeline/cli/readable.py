@@ -14,6 +14,7 @@ from ..reports.pages import share
 from ..requests.replies import (
     Coverage,
     Diagnosis,
+    LevelShare,
     NextQuestion,
     Recommendation,
     Review,
@@ -30,6 +31,8 @@ def diagnosis(reply: Diagnosis) -> str:
     rows = [
         ("Vocabulary", _size(reply["vocabulary_size"])),
         ("Words met", f"{met['count']:,}" + f", of which about {met['known']:,} are known" * bool(met["count"])),
+        *[("Go on at", f"unit {reply['unit']}")] * bool(reply["unit"]),
+        *(("" if place else "Levels", _level(each)) for place, each in enumerate(reply["levels"])),
         *(("" if place else "Skills", _skill(reply, name)) for place, name in enumerate(reply["skills"])),
         ("Weakest words", _listed([entry["word"] for entry in reply["weakest_words"]])),
     ]
@@ -38,6 +41,12 @@ def diagnosis(reply: Diagnosis) -> str:
     )
     heading = f"{reply['learner'] or 'A new learner'} ({basis}). {_source(reply)}"
     return "\n".join([heading, *(f"  {label:<15}{text}" for label, text in rows)])
+
+
+def _level(found: LevelShare) -> str:
+    known, low, high = found["share_known"], found["low"], found["high"]
+    told = "too early to say" if known is None else f"{share(known)} known ({share(low or 0)} to {share(high or 0)})"
+    return f"{found['level']}: {told}, of {counted(found['words'], 'word')}"
 
 
 def recommendations(replies: list[Recommendation]) -> str:

@@ -10,6 +10,8 @@ import polars as pl
 from ..api import final_fit, load
 from ..diagnosis.service import Vpdm
 from ..erasure.forgotten import LeftOut
+from ..errors import VpdmError
+from ..lexicon.catalogue import read_entries
 from ..logs.read import read_log, read_queries
 from ..logs.tables import read_cells
 from ..messages import printable, progress
@@ -38,6 +40,8 @@ def ask(
         name: _read(field.kind, given[name], settings, vpdm.language) if isinstance(given[name], Path) else given[name]
         for name, field, _ in request.parameters
     }
+    if named := [Path(each) for each in arguments.get("words") or () if Path(each).suffix and Path(each).is_file()]:
+        arguments["words"] = _entries(named[0], len(arguments["words"]))
     if is_page and out:
         _write_page(vpdm, home, out, arguments)
         return
@@ -104,6 +108,18 @@ def _candidates(path: Path) -> list[dict[str, str]]:
     return [dict(zip(("word", "format"), row, strict=False)) for row in rows[has_header:]]
 
 
+def _entries(path: Path, given: int) -> pl.DataFrame | list[str]:
+    """A table with a header, or words one a line."""
+    if given > 1:
+        raise VpdmError(f"{path} is a file. Give one file, or only words.")
+    try:
+        return read_entries(path)
+    except VpdmError:
+        if (cells := read_cells(path)).width != 2:
+            raise
+        return cells["column_1"].to_list()
+
+
 def _flat(reply: Diagnosis) -> dict[str, Any]:
     size = reply["vocabulary_size"]
     return {
@@ -117,6 +133,8 @@ def _flat(reply: Diagnosis) -> dict[str, Any]:
         "words_met": reply["words_met"]["count"],
         "words_known": reply["words_met"]["known"],
         **{f"answers_{skill}": count for skill, count in reply["skill_answers"].items()},
+        "course_unit": reply["unit"],
+        **{f"share_known_{each['level']}": each["share_known"] for each in reply["levels"]},
     }
 
 

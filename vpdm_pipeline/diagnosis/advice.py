@@ -19,7 +19,7 @@ MISSED, DUE, NEW, UNTEACHABLE, SECURE = range(5)
 
 def weakest_words(group: Group, glossary: Glossary) -> list[list[WeakWord]]:
     """For each learner, the words that they got wrong and do not yet know, the least likely first."""
-    met = group.snapshot.met
+    met = group.snapshot.cards
     met = met[met.correct < met.answers]
     found, weakest = group.snapshot.schedule(met, KNOWN), []
     for own in _rows_of_each(met.learner, len(group.learners)):
@@ -40,15 +40,12 @@ def weakest_words(group: Group, glossary: Glossary) -> list[list[WeakWord]]:
 
 
 def recommend(group: Group, glossary: Glossary, candidates: np.ndarray | None, count: int) -> list[list[Advice]]:
-    """For each learner: the words last missed, the worst record first; then the others that are due; then new ones.
-
-    Within the later groups, a word's worth is the chance that it is unknown, times its use.
-    """
+    """For each learner: the words last missed, the worst record first; then the others that are due; then new ones."""
     snapshot, allowed, teachable = group.snapshot, ~glossary.barred(group.words), glossary.teachable(group.words)
     if candidates is not None:
         allowed &= np.isin(np.arange(len(allowed)), candidates)
     pool = glossary.offered if candidates is None else np.flatnonzero(allowed)
-    plan, lists = Plan.of(group, snapshot.met[allowed[snapshot.met.word]]), []
+    plan, lists = Plan.of(group, snapshot.cards[allowed[snapshot.cards.word]]), []
     met, missed, record = plan.met, plan.schedule.missed, plan.record()
     for learner, own in enumerate(_rows_of_each(met.learner, len(group.learners))):
         new = np.setdiff1d(pool, met.word[own], assume_unique=True)
@@ -56,28 +53,28 @@ def recommend(group: Group, glossary: Glossary, candidates: np.ndarray | None, c
         is_new = np.arange(len(word)) >= len(own)
         kind = np.r_[
             np.select([missed[own], plan.is_due[own]], [MISSED, DUE], SECURE),
-            np.select([_are_known_already(group, chance[is_new]), teachable[new]], [SECURE, NEW], UNTEACHABLE),
+            np.select([_are_known_already(glossary, chance[is_new]), teachable[new]], [SECURE, NEW], UNTEACHABLE),
         ]
         by_record = np.r_[record[own] * missed[own], 0 * new]
-        order = np.lexsort([(chance - 1) * _use(group, glossary, word, is_new), by_record, kind])
+        urgency = np.r_[
+            _urgency(group, glossary, word[~is_new], chance[~is_new]),
+            _turn(group, glossary, learner, new, chance[is_new]),
+        ]
+        order = np.lexsort([urgency, by_record, kind])
         advice = list[Advice]()
         for i in order[one_a_lemma((group.words[each] for each in word[order]), glossary, count)]:
-            reason = why_new(group, word[i], chance[i]) if is_new[i] else plan.reason(own[i])
+            reason = why_new(group, glossary, word[i], chance[i]) if is_new[i] else plan.reason(own[i])
             advice.append({"word": group.words[word[i]], "chance": round(float(chance[i]), 4), "reason": reason})
         lists.append(advice)
     return lists
 
 
 def new_words(group: Group, glossary: Glossary, met: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those that the group's one learner has yet to learn, in order, with the chance of knowing each.
-
-    A course is gone through from the learner's place. To take its hardest words first would swamp a weak learner.
-    """
+    """Those that the group's one learner has yet to learn, in order, with the chance of knowing each."""
     new = np.setdiff1d(glossary.offered, met, assume_unique=True)
-    chance, is_new = group.snapshot.chance_unmet(0, new), np.arange(len(met) + len(new)) >= len(met)
-    use = _use(group, glossary, np.r_[met, new], is_new)[is_new]
-    order = np.argsort(-use if group.design.is_course else (chance - 1) * use, kind="stable")
-    order = order[~_are_known_already(group, chance[order])]
+    chance = group.snapshot.chance_unmet(0, new)
+    order = np.argsort(_turn(group, glossary, 0, new, chance), kind="stable")
+    order = order[~_are_known_already(glossary, chance[order])]
     return new[order], chance[order]
 
 
@@ -98,27 +95,28 @@ def _rows_of_each(learner: np.ndarray, n_learners: int) -> Iterator[np.ndarray]:
     return (np.arange(first, last) for first, last in pairwise(np.searchsorted(learner, np.arange(n_learners + 1))))
 
 
-def _use(group: Group, glossary: Glossary, word: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """The root of each word's frequency, by Zipf's law; on a course, how near a new word is to the learner's place.
+def _urgency(group: Group, glossary: Glossary, word: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The least comes first: the chance that a word is unknown, times the root of its frequency by Zipf's law.
 
     Without the root and the offset, `the`, though almost surely known, would outweigh the words that are not.
+    In a course, all words count alike.
     """
-    if not group.design.is_course:
-        return (np.exp(group.snapshot.log_rank[word]) + 500) ** -0.5
-    # The later a word comes in a course, the fewer have met it. A learner is about as far as their rarer words.
-    learners = np.append(glossary.learners, 0)[np.minimum(word, len(glossary.learners))] + 1
-    reached = learners.max(initial=1) if is_new.all() else np.quantile(learners[~is_new], 0.25)
-    return np.where(is_new, np.minimum(learners / reached, reached / learners) ** 2, 1)
+    return (chance - 1) * (1 if glossary.syllabus else (np.exp(group.snapshot.log_rank[word]) + 500) ** -0.5)
 
 
-def _are_known_already(group: Group, chance: np.ndarray) -> np.ndarray:
+def _turn(group: Group, glossary: Glossary, learner: int, new: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Likewise for new words. A course goes on from the learner's place: its hardest words would swamp a weak one."""
+    return glossary.syllabus.ranks(group, learner)[new] if glossary.syllabus else _urgency(group, glossary, new, chance)
+
+
+def _are_known_already(glossary: Glossary, chance: np.ndarray) -> np.ndarray:
     """The words of a course are known because they are taught, so an unmet one is never taken as known."""
-    return (chance >= KNOWN) & (not group.design.is_course)
+    return (chance >= KNOWN) & (not glossary.syllabus)
 
 
-def why_new(group: Group, word: int, chance: float) -> str:
-    if group.design.is_course:
-        return "a word of the course, not met yet" if word < group.design.n_trained_words else "not met yet"
+def why_new(group: Group, glossary: Glossary, word: int, chance: float) -> str:
+    if glossary.syllabus:
+        return "a word of the course, not met yet" if word in glossary.syllabus.words else "not met yet"
     if chance >= KNOWN:
         return "not met yet, but probably known already"
     common = "a common word, " * bool(group.snapshot.log_rank[word] <= np.log(COMMON_RANK))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +19,7 @@ from ..requests.fields import MAX_WORD
 from ..requests.replies import TextCoverage
 from .glossary import Glossary
 from .group import Group
-from .shown import chances_shown
+from .shown import chances_shown, phrases_shown
 from .support import caveat
 
 # The shares of running words that reading needs, with help and without (Laufer and Ravenhorst-Kalovski 2010).
@@ -39,6 +39,8 @@ class RunningWords:
 
     lemmas: Counter[str]
     names_and_numbers: int
+    sentences: list[list[str]]
+    lemmas_of: dict[str, list[str]]  # of each token that is no name or number
 
     @classmethod
     def read(cls, text: str, ranks: Ranks, logged: Mapping[str, str]) -> Self:
@@ -46,7 +48,7 @@ class RunningWords:
         language = language_of(ranks.language)
         sentences = pl.Series(re.findall(_SENTENCE, _checked(text)), dtype=pl.String).str.extract_all(_TOKEN).to_list()
         names, forms, free = _names(sentences, ranks, language), Counter[str](), 0
-        typed: dict[str, str] = {}
+        typed, forms_of = dict[str, str](), dict[str, list[str]]()
         for token, count in Counter(token for sentence in sentences for token in sentence).items():
             if token in names or any(map(str.isdigit, token)):
                 free += count
@@ -54,15 +56,34 @@ class RunningWords:
             for form, as_typed in _words(token, language):
                 forms[form] += count
                 typed.setdefault(form, as_typed)
+                forms_of.setdefault(token, []).append(form)
         looked_up = [language.lemmas(form)[-1] for form in forms] if ranks.unit == FORMS else list(forms)
-        lemmas, shown = Counter[str](), dict[str, str]()
+        lemmas, shown, lemma_of = Counter[str](), dict[str, str](), dict[str, str]()
         for form, headword in zip(forms, ranks.lookup(looked_up)["headword"], strict=True):
             lemma = language.fold(headword)
             # The lists may have another script than the text, or only the stem of a word.
             is_as_listed = casefold(typed[form]) == form and (language.dictionary or lemma == form)
             own = typed.get(lemma) or (headword.lower() if is_as_listed else typed[form])
-            lemmas[shown.setdefault(lemma, logged.get(lemma, own))] += forms[form]
-        return cls(lemmas, free)
+            lemma_of[form] = shown.setdefault(lemma, logged.get(lemma, own))
+            lemmas[lemma_of[form]] += forms[form]
+        return cls(
+            lemmas, free, sentences, {token: [lemma_of[form] for form in own] for token, own in forms_of.items()}
+        )
+
+    def in_phrases(
+        self, phrases: Mapping[tuple[str, ...], float], stem: Callable[[str], str]
+    ) -> Iterator[tuple[str, float]]:
+        """Each running word that is part of one of these phrases of stems, with that phrase's value."""
+        stems, longest = {lemma: stem(lemma) for lemma in self.lemmas}, max(map(len, phrases))
+        first = {phrase[0] for phrase in phrases}
+        for sentence in self.sentences:
+            words, at = [lemma for token in sentence for lemma in self.lemmas_of.get(token, [""])], 0
+            run = tuple(stems.get(word, "") for word in words)
+            while at < len(run):
+                sizes = range(min(longest, len(run) - at), 1, -1) if run[at] in first else ()
+                size = next((size for size in sizes if run[at : at + size] in phrases), 0)
+                yield from ((word, phrases[run[at : at + size]]) for word in words[at : at + size])
+                at += size or 1
 
 
 def _checked(text: str) -> str:
@@ -80,8 +101,12 @@ def _checked(text: str) -> str:
 
 def coverage(group: Group, glossary: Glossary, text: RunningWords) -> TextCoverage:
     """The group was asked about the text's lemmas."""
-    chance = chances_shown(group, glossary, group.asked)
     lemmas, counts = list(text.lemmas), np.array(list(text.lemmas.values()))
+    alone = dict(zip(lemmas, chances_shown(group, glossary, group.asked).tolist(), strict=True))
+    known = {lemma: alone[lemma] * count for lemma, count in text.lemmas.items()}
+    for lemma, whole in text.in_phrases(phrases, glossary.lemma) if (phrases := phrases_shown(group, glossary)) else ():
+        known[lemma] += max(whole - alone[lemma], 0)
+    chance = np.array([*known.values()]) / counts
     total = int(counts.sum()) + text.names_and_numbers
     lost = counts * (1 - chance) / total
     order = np.argsort(-lost, kind="stable")

@@ -49,7 +49,7 @@ def session(
             kind, reason = "relearn" if missed[row] else "review", plan.reason(row)
             best = _format_to_review(plan, row, allowed, chances)
         else:
-            kind, reason = "new", why_new(group, words[place], unmet_chance[place - len(due)])
+            kind, reason = "new", why_new(group, glossary, words[place], unmet_chance[place - len(due)])
             best = (chances + np.isin(allowed, group.design.level_formats)).argmax()  # it is first recognised
         word, format_ = group.words[words[place]], group.diagnoser.vocabulary.formats[allowed[best]]
         chance = round(float(chances[best]), 4)
@@ -74,7 +74,7 @@ def workload(group: Group, glossary: Glossary, zone: ZoneInfo, days: int, retent
 
 
 def _plan(group: Group, glossary: Glossary, retention: float) -> Plan:
-    met = group.snapshot.met
+    met = group.snapshot.cards
     return Plan.of(group, met[~glossary.barred(group.words)[met.word]], retention)
 
 

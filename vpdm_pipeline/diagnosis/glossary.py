@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..fitting.diagnoser import model_of, ranks_of
+from ..fitting.diagnoser import catalogue_of, model_of, ranks_of
 from ..fitting.fitted import Fitted
 from ..lexicon.language import language_of
 from ..lexicon.teachable import is_ordinary, is_unfit
+from .syllabus import Syllabus
 
 FEWEST_LEARNERS = 10  # who must have met a word; fewer in logs where that would rule out many
 
@@ -24,6 +25,9 @@ class Glossary:
     def lemma(self, word: str) -> str:
         return self._lemmas.get(word) or self._find_lemmas([word])[0]
 
+    def parts(self, entry: str) -> list[str]:
+        return self._language.parts(self._language.bare(self._language.fold(entry)))
+
     def barred(self, words: list[str]) -> np.ndarray:
         """Whether `never_ask` has each word, or its lemma."""
         return np.r_[self._barred, self._find_barred(words[len(self._words) :])]
@@ -34,7 +38,7 @@ class Glossary:
     @cached_property
     def spellings(self) -> dict[str, str]:
         """The words of the logs, by wordfreq's spelling."""
-        return {self._language.fold(word): word for word in self._words}
+        return self._language.spellings(self._words)
 
     @cached_property
     def learners(self) -> np.ndarray:
@@ -44,8 +48,19 @@ class Glossary:
     @cached_property
     def offered(self) -> np.ndarray:
         """The ids of the words that may be offered where a request names no candidates."""
-        fewest = min(FEWEST_LEARNERS, max(np.median(self.learners) / 2, min(2, self.learners.max())))
-        return np.flatnonzero((self.learners >= fewest) & self._teachable & ~self._barred)
+        fewest = min(FEWEST_LEARNERS, max(np.median(self.learners[self.learners > 0]) / 2, min(2, self.learners.max())))
+        return np.flatnonzero(((self.learners >= fewest) | self._listed) & self._teachable & ~self._barred)
+
+    @cached_property
+    def syllabus(self) -> Syllabus | None:
+        return Syllabus.of(self._diagnoser, self.offered)
+
+    @cached_property
+    def _listed(self) -> np.ndarray:
+        """Whether the catalogue has each word."""
+        listed = np.zeros(len(self._words), dtype=bool)
+        listed[self._diagnoser.ids(catalogue_of(self._diagnoser).entries["word"])[0]] = True
+        return listed
 
     @cached_property
     def _lemmas(self) -> dict[str, str]:
@@ -57,7 +72,7 @@ class Glossary:
 
     @cached_property
     def _teachable(self) -> np.ndarray:
-        return self._find_teachable(self._words)
+        return self._find_teachable(self._words) | self._listed
 
     @cached_property
     def _has_real_words(self) -> bool:

@@ -71,8 +71,12 @@ class Group:
         answers: pl.DataFrame | None,
         words: Sequence[str] = (),
         at: int | None = None,
+        by_form: bool = False,
     ) -> Self:
-        """Of the learners that are `named`, or else of those in `answers`, or else of one new learner."""
+        """Of the learners that are `named`, or else of those in `answers`, or else of one new learner.
+
+        `by_form`, new words are judged without their meaning, which is far quicker where they are thousands.
+        """
         given = NO_ANSWERS if answers is None else answers
         learners = learners_asked_about(named, given)
         answers = attributed(given, learners)
@@ -84,7 +88,7 @@ class Group:
         answers = answers if (is_first := are_first(answers)).all() else answers.filter(is_first)
         ids = diagnoser.ids(pl.Series("learner", learners, pl.String))[0]
         word, new_words = diagnoser.ids(pl.Series("word", [*answers["word"].to_list(), *words], pl.String))
-        described = diagnoser.lexicon.describe(new_words) if new_words and diagnoser.lexicon else None
+        described = diagnoser.describe(new_words, by_form=by_form)
         format_, new_formats = diagnoser.ids(answers["format"])
         place = {name: i for i, name in enumerate(learners)}
         learner = np.array([place[name] for name in answers["learner"].to_list()], dtype=np.int32)

@@ -12,7 +12,7 @@ from .support import caveat_columns
 
 def review_table(group: Group, retention: float, count: int | None) -> pl.DataFrame:
     """Each learner's words: those that are due and then the rest, each the least likely to be right first."""
-    plan = Plan.of(group, met := group.snapshot.met, retention)
+    plan = Plan.of(group, met := group.snapshot.cards, retention)
     order = np.lexsort([plan.schedule.chance, ~plan.is_due, met.learner])
     table = pl.DataFrame(
         {

@@ -14,7 +14,9 @@ from .group import Group
 FEWEST_QUESTIONS, MOST_QUESTIONS = 15, 40
 CLOSE_ENOUGH = 1.25**2  # high / low, for an interval of about a quarter either way
 WIDEST = 0.2  # of the ceiling; near it, any interval has a small ratio
-SURE_LEVEL = 0.4  # logits: on a course, the standard deviation at which a test may stop
+# On a course, the place is clear once a standard deviation either way gives places within this share of it, or once the
+# level's standard deviation is this small.
+FEWEST_IN_A_COURSE, NEAR, SURE_LEVEL = 8, 0.05, 0.4
 VARIETY = 0.5  # an item's worth is multiplied by a random factor, up to the exponential of this
 
 
@@ -32,7 +34,7 @@ def next_question(group: Group, glossary: Glossary, candidates: pl.DataFrame | N
         "word": group.words[word[best]],
         "format": group.diagnoser.vocabulary.formats[format_[best]],
         "vocabulary_size": size,
-        "stop": answered >= MOST_QUESTIONS or (answered >= FEWEST_QUESTIONS and _is_narrow(group, size)),
+        "stop": answered >= MOST_QUESTIONS or _is_clear(group, glossary, size),
     }
 
 
@@ -49,13 +51,19 @@ def _items(group: Group, glossary: Glossary, candidates: pl.DataFrame | None) ->
     fresh = ~np.isin(words, group.snapshot.met.word) & ~glossary.barred(group.words)[words]
     if (teachable := fresh & glossary.teachable(group.words)[words]).any():
         fresh = teachable
-    # Any other format would confound the level with a skill.
-    plain, free = group.design.level_formats, fresh & (fixed < 0)
+    # A size is of recognition, which any other format would confound with a skill. A course needs them all.
+    plain, free = np.arange(len(formats)) if group.design.is_course else group.design.level_formats, fresh & (fixed < 0)
     word = np.r_[words[fresh & ~free], np.repeat(words[free], len(plain))]
     return word, np.r_[fixed[fresh & ~free], np.tile(plain, free.sum())]
 
 
-def _is_narrow(group: Group, size: VocabularySize) -> bool:
+def _is_clear(group: Group, glossary: Glossary, size: VocabularySize) -> bool:
+    if group.design.is_course and (syllabus := glossary.syllabus) and group.n_sent >= FEWEST_IN_A_COURSE:
+        earliest, latest = (syllabus.skipped(group, 0, sds) for sds in (-1, 1))
+        if latest - earliest <= NEAR * len(syllabus.words):
+            return True
+    if group.n_sent < FEWEST_QUESTIONS:
+        return False
     if group.design.is_course:
         return bool(group.snapshot.level_variance[0] <= SURE_LEVEL**2)
     return size["high"] <= min(CLOSE_ENOUGH * size["low"], size["low"] + WIDEST * size["ceiling"])

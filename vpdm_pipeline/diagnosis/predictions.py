@@ -30,7 +30,7 @@ def prediction_table(fitted: Fitted, queries: pl.DataFrame, answers: pl.DataFram
     found = [
         pl.Series("probability", chance.astype(np.float64)),
         pl.Series("learner_seen", rows.learner < len(fitted.learners)),
-        pl.Series("word_seen", rows.word < len(fitted.vocabulary.words)),
+        pl.Series("word_seen", fitted.are_answered(rows.word)),
     ]
     return table.hstack(found)
 

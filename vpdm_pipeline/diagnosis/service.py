@@ -30,7 +30,7 @@ class Vpdm:
 
     `queries` and `answers` are Polars or pandas frames, or lists of dicts. `answers` are ones that
     the model has not seen: each has `word` and `correct`, and may have `learner`, `format`,
-    `timestamp`, `question`, `response_time` and `event`. They count for that request only. One with a time
+    `timestamp`, `question`, `response_time`, `event` and `placement`. They count for that request only. One with a time
     that the model holds already counts once, as do copies under one `event`. `at` is the time that a request is
     about; later answers are left out. A malformed request raises `RequestError`.
     """
@@ -139,7 +139,7 @@ class Vpdm:
         from .coverage import RunningWords, coverage
 
         words = RunningWords.read(text, ranks_of(self._diagnoser("coverage")), self._glossary.spellings)
-        group = self._one_learner("coverage", learner, answers, at, list(words.lemmas))
+        group = self._one_learner("coverage", learner, answers, at, list(words.lemmas), by_form=True)
         return {**coverage(group, self._glossary, words), **self._signature(group)}
 
     @request()
@@ -213,6 +213,16 @@ class Vpdm:
         group = self._one_learner("progress", learner, answers, at)
         return self._signed(progress_table(group), group.diagnoser)
 
+    @request(rows=replies.WordDifficulty)
+    def words(
+        self,
+        words: Annotated[Any, Field("words", "Words, or entries as in a catalogue. By default, all known.")] = None,
+    ) -> "pl.DataFrame":
+        """Give each word's difficulty, whether or not anybody has answered it, and the rank that this amounts to."""
+        from .tables import word_table
+
+        return self._signed(word_table(fitted := self._measurer("words"), words), fitted)
+
     @reads_fields
     def reviews(self, at: At = None, retention: Retention = 0.9, count: MostWords = None) -> "pl.DataFrame":
         """`review` for every known learner, as one table."""
@@ -237,12 +247,6 @@ class Vpdm:
         is_course = self.diagnoser and model_of(self.diagnoser).design.is_course  # then no model has the true size
         fitted = self._diagnoser("sizes") if is_course else self._measurer("sizes")
         return self._signed(size_table(fitted), fitted)
-
-    def words(self) -> "pl.DataFrame":
-        """Every known word's difficulty, and the rank that this amounts to."""
-        from .tables import word_table
-
-        return self._signed(word_table(fitted := self._measurer("words")), fitted)
 
     @reads_fields
     def bands(self, learner: Learner = None, answers: Answers = None, at: At = None) -> "pl.DataFrame":
@@ -269,19 +273,27 @@ class Vpdm:
     def _measurer(self, request: str) -> "Fitted":
         return self.predictor if self.predictor.name == "vocab_size" else self._diagnoser(request)
 
-    def _group(self, request: str, learners: Any, answers: Any, at: int | None, words: Sequence[str] = ()) -> "Group":
+    def _group(
+        self,
+        request: str,
+        learners: Any,
+        answers: Any,
+        at: int | None,
+        words: Sequence[str] = (),
+        by_form: bool = False,
+    ) -> "Group":
         from .group import Group
 
-        return Group.of(self._diagnoser(request), learners, answers, words, at)
+        return Group.of(self._diagnoser(request), learners, answers, words, at, by_form)
 
     def _one_learner(
-        self, request: str, learner: Any, answers: Any, at: int | None, words: Sequence[str] = ()
+        self, request: str, learner: Any, answers: Any, at: int | None, words: Sequence[str] = (), by_form: bool = False
     ) -> "Group":
         from .group import learners_asked_about
 
         if (count := len(learners_asked_about(learner, answers))) != 1:
             raise RequestError(f"{request} is about one learner, and this has {count}. Name one in `learner`.")
-        return self._group(request, learner, answers, at, words)
+        return self._group(request, learner, answers, at, words, by_form)
 
     def _signed(self, table: "pl.DataFrame", fitted: "Fitted") -> "pl.DataFrame":
         from ..requests.tables import with_constants

@@ -19,3 +19,11 @@ def chances_shown(group: Group, glossary: Glossary, words: np.ndarray) -> np.nda
         return group.snapshot.chance_counted(words)
     shown = lemmas_shown(group, glossary)
     return np.array([shown.get(glossary.lemma(group.words[word]), (0.0,))[0] for word in words])
+
+
+def phrases_shown(group: Group, glossary: Glossary) -> dict[tuple[str, ...], float]:
+    """The chance of each phrase that was met, by the lemmas of its words."""
+    words = [group.words[word] for word in group.snapshot.met.word]
+    parts = {at: found for at, word in enumerate(words) if len(found := glossary.parts(word)) > 1}
+    chances = group.snapshot.chance_of_met() if parts else np.zeros(0)
+    return {tuple(map(glossary.lemma, found)): float(chances[at]) for at, found in parts.items()}

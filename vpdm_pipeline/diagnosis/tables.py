@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ..fitting.diagnoser import model_of, ranks_of, size_unit
+from ..fitting.diagnoser import catalogue_of, model_of, ranks_of, size_unit
 from ..fitting.fitted import Fitted
+from ..lexicon.catalogue import as_entries
 from ..models.protocol import Rows
 from ..models.vocab_size import VocabSize
 from .glossary import Glossary
@@ -28,24 +29,47 @@ def size_table(fitted: Fitted) -> pl.DataFrame:
     return table.with_columns(unit=unit, supported=supported, model=pl.lit(fitted.name), **caveats)
 
 
-def word_table(fitted: Fitted) -> pl.DataFrame:
-    """`difficulty` is in logits for `lexical_irt`, and is a log rank for `vocab_size`."""
-    words, ranks = fitted.vocabulary.words, ranks_of(fitted)
+def word_table(fitted: Fitted, entries: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Of these entries, or of the known words. `difficulty` is in logits, or for `vocab_size` a log rank."""
+    words, ranks = fitted.vocabulary.words if entries is None else entries["word"].to_list(), ranks_of(fitted)
+    asked = pl.Series("word", words, pl.String)
+    ids, new = fitted.ids(asked)
     if isinstance(fitted.model, VocabSize):
-        ids = np.arange(len(words))
-        log_rank = fitted.model.log_ranks(Rows(ids, ids, ids, ids))
+        log_rank = fitted.model.log_ranks(Rows(ids, ids, ids, ids, new_words=fitted.describe(new)))
         columns = {"difficulty": log_rank, "estimated_rank": np.exp(np.clip(log_rank, 0, 20))}
     else:
-        known = model_of(fitted).words()
+        found = np.array(model_of(fitted).words())[:, np.minimum(ids, len(fitted.vocabulary.words) - 1)]
+        if entries is not None:
+            entries, is_other = _with_catalogue(fitted, entries, fitted.are_answered(ids))
+            is_new = is_other | (ids >= len(fitted.vocabulary.words))
+            if features := fitted.describe(asked.filter(is_new).to_list(), entries.filter(is_new)):
+                found[:, is_new] = model_of(fitted).words(features)
+        difficulty, sd, expected, rank = found
         columns = {
-            "difficulty": known.difficulty,
-            "estimated_rank": known.rank,
-            "difficulty_sd": known.sd,
-            "expected_difficulty": known.expected,
+            "difficulty": difficulty,
+            "estimated_rank": rank,
+            "difficulty_sd": sd,
+            "expected_difficulty": expected,
         }
-    table = pl.DataFrame({"word": words, **columns}).with_columns(pl.col("estimated_rank").round().cast(pl.Int64))
-    found = ranks.lookup(words).select(*["rank"] * ranks.printable, "listed")
-    return table.hstack(found).with_columns(unit=pl.lit(ranks.unit), model=pl.lit(fitted.name))
+    table = pl.DataFrame({"word": asked, **columns, "word_seen": fitted.are_answered(ids)})
+    table = table.with_columns(pl.col("estimated_rank").round().cast(pl.Int64))
+    listed = ranks.lookup(words).select(*["rank"] * ranks.printable, "listed")
+    return table.hstack(listed).with_columns(unit=pl.lit(ranks.unit), model=pl.lit(fitted.name))
+
+
+def _with_catalogue(fitted: Fitted, entries: pl.DataFrame, is_answered: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+    """The entries with their gaps filled, and whether each is to be judged afresh.
+
+    That is so for another sense of an answered word, and for an unanswered one of which the entry tells more.
+    """
+    given, listed = (
+        as_entries(entries, ranks_of(fitted).language),
+        catalogue_of(fitted).look_up(entries["word"].to_list()),
+    )
+    differs = [(given[name] != listed[name]).fill_null(False).to_numpy() for name in ("translation", "pos")]
+    adds = [given[name].is_not_null().to_numpy() & ~is_answered for name in ("translation", "pos", "level")]
+    filled = pl.DataFrame([given[name].fill_null(listed[name]) for name in given.columns])
+    return filled.with_columns(entries["word"]), np.any([*differs, *adds], axis=0)
 
 
 def band_table(group: Group, glossary: Glossary) -> pl.DataFrame:

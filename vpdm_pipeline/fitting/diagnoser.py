@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..dataset.encoding import decode
+from ..lexicon.catalogue import Catalogue
 from ..logs.schema import SCHEMA
 from ..models.lexical_irt import LexicalIrt
 from .fitted import Fitted
@@ -24,6 +25,10 @@ def model_of(diagnoser: Fitted) -> LexicalIrt:
 def ranks_of(fitted: Fitted) -> "Ranks":
     assert fitted.lexicon is not None
     return fitted.lexicon.ranks
+
+
+def catalogue_of(fitted: Fitted) -> Catalogue:
+    return fitted.lexicon.meanings.catalogue if fitted.lexicon and fitted.lexicon.meanings else Catalogue()
 
 
 def size_unit(fitted: Fitted) -> str:
@@ -46,3 +51,12 @@ def admit(diagnoser: Fitted, log: pl.DataFrame) -> Fitted:
     words = diagnoser.vocabulary.words + diagnoser.ids(log["word"])[1]
     model_of(diagnoser).admit(diagnoser.encode(log), len(learners))
     return replace(diagnoser, learners=learners, vocabulary=replace(diagnoser.vocabulary, words=words))
+
+
+def with_catalogue(diagnoser: Fitted) -> Fitted:
+    """The diagnoser with those words of its catalogue that nobody has answered, after its own."""
+    new = diagnoser.ids(catalogue_of(diagnoser).entries["word"])[1]
+    if features := diagnoser.describe(new):
+        model_of(diagnoser).add_words(features)
+    vocabulary = replace(diagnoser.vocabulary, words=diagnoser.vocabulary.words + new)
+    return replace(diagnoser, vocabulary=vocabulary, unanswered=len(new))

@@ -14,6 +14,7 @@ from ..models.protocol import NO_TIME, SILENT, Curve, Inputs, Monitor
 from .fitted import Fitted
 
 if TYPE_CHECKING:
+    from ..lexicon.meanings import Meanings
     from ..lexicon.ranks import Ranks
     from ..lexicon.subwords import Subwords
 
@@ -28,6 +29,7 @@ class Ingredients:
     vectors: np.ndarray | None = None
     size_ceiling: int = 20_000
     size_words: tuple[str, ...] = ()
+    meanings: "Meanings | None" = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def evaluation_fit(
     if ingredients.ranks:
         from ..lexicon.features import Lexicon
 
-        lexicon = Lexicon(ingredients.ranks, ingredients.subwords)
+        lexicon = Lexicon(ingredients.ranks, ingredients.subwords, ingredients.meanings)
         words = lexicon.inputs(vocabulary.words, ingredients.vectors, ingredients.size_ceiling, ingredients.size_words)
     inputs = Inputs(len(dataset.learners), len(vocabulary.words), len(vocabulary.formats), ingredients.q, words)
     model = build(name, options)
@@ -64,9 +66,9 @@ def final_fit(fit: EvaluationFit, short_logs: pl.DataFrame | None = None) -> Fit
     fit.fitted.model.refit(fit.inputs, fit.dataset.rows)
     if (time := fit.dataset.rows.time) is not None and (last := int(time.max())) != NO_TIME:
         fit.fitted.last_time = last
-    if fit.fitted.name != DIAGNOSER or short_logs is None or short_logs.is_empty():
+    if fit.fitted.name != DIAGNOSER:
         return fit.fitted
 
-    from .diagnoser import admit
+    from .diagnoser import admit, with_catalogue
 
-    return admit(fit.fitted, short_logs)
+    return with_catalogue(fit.fitted if short_logs is None or short_logs.is_empty() else admit(fit.fitted, short_logs))

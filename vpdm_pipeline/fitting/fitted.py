@@ -15,6 +15,7 @@ from ..logs.cells import format_key
 from ..models.catalog import build
 from ..models.options import TrainingOptions
 from ..models.protocol import Model, Rows, State
+from ..models.words import WordFeatures
 from ..storage import read_arrays, read_json, write_arrays, write_json
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Fitted:
     format_shares: list[float]
     lexicon: "Lexicon | None" = None
     last_time: int | None = None  # of the answers behind a final fit, in Unix seconds
+    unanswered: int = 0  # how many words at the end of the vocabulary are the catalogue's alone
 
     @cached_property
     def _ids(self) -> dict[str, dict[str, int]]:
@@ -60,9 +62,19 @@ class Fitted:
             self.ids(log["format"])[0].astype(np.int16),
             log["correct"].to_numpy() if "correct" in log else np.zeros(len(log), dtype=np.int8),
             seconds_of(log["timestamp"]) if "timestamp" in log else None,
-            self.lexicon.describe(new_words) if self.lexicon and new_words else None,
+            self.describe(new_words),
             extra_columns(log),
         )
+
+    def describe(
+        self, words: list[str], entries: pl.DataFrame | None = None, by_form: bool = False
+    ) -> WordFeatures | None:
+        """New words, as far as the model reads them."""
+        blocks = () if by_form else self.model.reads_meaning
+        return self.lexicon.describe(words, blocks, entries) if self.lexicon and words else None
+
+    def are_answered(self, word: np.ndarray) -> np.ndarray:
+        return word < len(self.vocabulary.words) - self.unanswered
 
     def probability(self, rows: Rows) -> np.ndarray:
         """Of queries, each of which stands alone."""
@@ -101,6 +113,7 @@ class Fitted:
             "options": asdict(self.model.options),
             "config": state.config,
             "last_time": self.last_time,
+            "unanswered": self.unanswered,
         }
         write_json(folder / "model.json", {**about, "format_shares": self.format_shares, "learners": self.learners})
         write_arrays(folder / "model.safetensors", state.arrays)
@@ -120,4 +133,6 @@ class Fitted:
 
             lexicon = Lexicon.load(folder / "lexicon")
         names = about["learners"], Vocabulary.load(folder)
-        return cls(about["name"], model, *names, about["format_shares"], lexicon, about["last_time"])
+        return cls(
+            about["name"], model, *names, about["format_shares"], lexicon, about["last_time"], about["unanswered"]
+        )

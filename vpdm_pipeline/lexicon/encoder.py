@@ -5,6 +5,7 @@ The forward pass is written out here because transformers takes longer to import
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,8 @@ from torch.nn import functional
 
 from ..errors import VpdmError
 from .language import language_of
+from .vectors import ENGLISH, MULTILINGUAL
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Pinned, so that the vectors change only when this file does.
 REVISIONS = {
     ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -35,18 +35,22 @@ _SECONDS_TO_ANSWER = 5
 def embed(words: Sequence[str], language: str) -> tuple[np.ndarray, str]:
     """The words' vectors, and the name of the encoder that made them."""
     if language_of(language).code == "en":
-        return _encode(words, ENGLISH), ENGLISH
+        return encode(words, ENGLISH), ENGLISH
     # This encoder puts all single words close together, so vectors are taken from the mean of common words.
+    matrix = encode(words, MULTILINGUAL)
+    return (matrix - _usual_vector(language)) * matrix.any(axis=1, keepdims=True), MULTILINGUAL
+
+
+@cache
+def _usual_vector(language: str) -> np.ndarray:
     common = list(islice(language_of(language).frequencies or language_of("en").frequencies, 0, 5000, 20))
-    matrix, reference = np.split(_encode([*words, *common], MULTILINGUAL), [len(words)])
-    return (matrix - reference.mean(axis=0)) * matrix.any(axis=1, keepdims=True), MULTILINGUAL
+    return encode(common, MULTILINGUAL).mean(axis=0)
 
 
-def _encode(words: Sequence[str], name: str) -> np.ndarray:
+def encode(words: Sequence[str], name: str) -> np.ndarray:
     """A row for each word, which is zero where the encoder has none of the word's characters."""
-    config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
-    tokens = _tokenize(words, _fetch(name, "tokenizer.json"))
-    weights = load_file(_fetch(name, "model.safetensors"))
+    config, tokenizer, weights = _loaded(name)
+    tokens = _tokenize(words, tokenizer)
     matrix = np.zeros((len(words), config["hidden_size"]), dtype=np.float32)
     lengths = np.array([len(ids) for ids in tokens])
     # Words of one length go together, so that nothing is padded or masked.
@@ -72,10 +76,16 @@ def _fetch(name: str, file: str) -> Path:
         ) from error
 
 
-def _tokenize(words: Sequence[str], path: Path) -> list[list[int]]:
-    tokenizer = Tokenizer.from_file(str(path))
+@cache
+def _loaded(name: str) -> tuple[dict[str, Any], Any, dict[str, torch.Tensor]]:
+    """Kept for the next request. The weights are mapped, so only the rows of tokens that are met take memory."""
+    config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
+    tokenizer = Tokenizer.from_file(str(_fetch(name, "tokenizer.json")))
     tokenizer.padding = None
-    compiled = tokenizer.compile()
+    return config, tokenizer.compile(), load_file(_fetch(name, "model.safetensors"))
+
+
+def _tokenize(words: Sequence[str], compiled: Any) -> list[list[int]]:
     unknown = {compiled.token_to_id(token) for token in ("[UNK]", "<unk>", "▁")}
     tokens = [list(compiled.encode(word).ids) for word in words]
     return [[] if unknown.issuperset(ids[1:-1]) else [*ids[:-1][:_MOST_TOKENS], ids[-1]] for ids in tokens]

@@ -1,16 +1,18 @@
 """Words as numbers that predict their difficulty."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 from zlib import crc32
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
-from ..models.words import WordFeatures, WordInputs
+from ..models.words import MEANING, WordFeatures, WordInputs
 from .language import language_of
+from .meanings import Meanings
 from .ranks import STAND_IN, Ranks
 from .subwords import Subwords
 
@@ -25,10 +27,22 @@ LIST_SAMPLE = 2_500
 class Lexicon:
     ranks: Ranks
     subwords: Subwords | None = None
+    meanings: Meanings | None = None
 
-    def describe(self, words: Sequence[str]) -> WordFeatures:
+    def describe(
+        self, words: Sequence[str], blocks: Collection[str] = (), entries: pl.DataFrame | None = None
+    ) -> WordFeatures:
+        """By their form, and by these `blocks` of their meaning. `entries` stand in for those of the catalogue."""
+        form = self._form(words)
+        if not (blocks and self.meanings):
+            return form
+        entries = self.meanings.catalogue.look_up(words) if entries is None else entries
+        return replace(form, meaning=self.meanings.blocks(entries, blocks))
+
+    def _form(self, words: Sequence[str]) -> WordFeatures:
         found = self.ranks.lookup(words)
-        fold = language_of(self.ranks.language).fold
+        fold, bare = (language := language_of(self.ranks.language)).fold, language.bare
+        words = [bare(word) for word in words]
         headwords = [fold(headword) for headword in found["headword"]]
         frequencies = dict(self.ranks.log_frequencies(words))
         length = np.array([len(word) for word in words], dtype=np.float64)
@@ -45,12 +59,12 @@ class Lexicon:
     ) -> WordInputs:
         fold = language_of(self.ranks.language).fold
         listed = list(dict.fromkeys(map(fold, size_words or [*self.ranks.headwords, *self.ranks.beyond][:ceiling])))
-        spelt = {fold(word): word for word in words}
+        spelt = language_of(self.ranks.language).spellings(words)
         in_list = {spelt[word] for word in listed if word in spelt}
         others = [word for word in listed if word not in spelt]
         edges = np.linspace(0, len(others), min(len(others), LIST_SAMPLE) + 1).round().astype(int)
         return WordInputs(
-            features=self.describe(words),
+            features=self.describe(words, MEANING),
             vectors=vectors,
             counted=np.array([word in in_list for word in words], dtype=bool),
             others=self.describe([others[middle] for middle in (edges[:-1] + edges[1:]) // 2]),
@@ -63,11 +77,14 @@ class Lexicon:
         self.ranks.save(folder / "ranks")
         if self.subwords:
             self.subwords.save(folder / "subwords")
+        if self.meanings:
+            self.meanings.save(folder / "meanings")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         subwords = Subwords.load(folder / "subwords") if (folder / "subwords").exists() else None
-        return cls(Ranks.load(folder / "ranks"), subwords)
+        meanings = Meanings.load(folder / "meanings") if (folder / "meanings").exists() else None
+        return cls(Ranks.load(folder / "ranks"), subwords, meanings)
 
 
 def _ngrams(word: str) -> list[str]:

@@ -3,7 +3,7 @@
 import gzip
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -49,6 +49,12 @@ _PARTICLES = {
     "de": "d(er|ie|as)|eine?|sich",
     "nl": "de|het|een|zich",
     "sv": "att|en|ett",
+}
+# The dictionary files many short words under these, such as `sí` under `él`, and a learner must learn each.
+_PRONOUNS = {
+    "es": ("yo", "tú", "él"),
+    "fr": ("moi", "toi", "lui", "son"),
+    "de": ("ich", "du", "er", "sie", "es", "wir", "ihr"),
 }
 _REFLEXIVE = {"es": ("(?<=[aeií]r)se$", ""), "it": ("(?<=[aei]r)si$", "e"), "pt": ("(?<=r)-se$", "")}
 
@@ -154,7 +160,8 @@ class Language:
     def _step(self, form: str) -> str:
         stems = (form.removesuffix(ending) for ending in _ENDINGS.get(self.code, ()))
         commoner = (stem for stem in stems if self.frequencies.get(stem, 0) > 10 * self.frequencies.get(form, RAREST))
-        return next(commoner, None) or self.fold(self.entry(form) or form)
+        lemma = next(commoner, None) or self.fold(self.entry(form) or form)
+        return form if lemma in _PRONOUNS.get(self.code, ()) else lemma
 
     def _is_far_rarer(self, lemma: str, form: str) -> bool:
         # The dictionary derives some common words from obsolete ones, such as `begone` from `bego`.
@@ -170,6 +177,11 @@ class Language:
         if self.code in _REFLEXIVE and (verb := re.sub(*_REFLEXIVE[self.code], word)) != word:
             word = verb if self.frequencies.get(verb, 0) > self.frequencies.get(word, 0) else word
         return word or entry
+
+    def spellings(self, entries: Sequence[str]) -> dict[str, str]:
+        """Each entry by its folded form, and by its bare word unless that is an entry too."""
+        folded = {self.fold(entry): entry for entry in entries}
+        return {self.bare(form): entry for form, entry in folded.items()} | folded
 
     def parts(self, phrase: str) -> list[str]:
         """The words of a phrase, a hyphenated compound or a contraction."""

@@ -40,7 +40,7 @@ def is_unfit(word: str, language: Language) -> bool:
 
 def is_ordinary(word: str, language: Language) -> bool:
     """Whether the dictionary has each of its parts as a common word, and not as a name."""
-    parts = language.parts(language.fold(word))
+    parts = language.parts(language.bare(language.fold(word)))
     return bool(parts) and all(_is_ordinary(part, language) for part in parts)
 
 

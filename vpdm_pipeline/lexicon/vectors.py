@@ -11,6 +11,10 @@ from ..errors import VpdmError
 from ..storage import read_arrays, read_json, write_arrays, write_json
 from .fasttext_files import read_bin, read_vec
 
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENCODERS = ENGLISH, MULTILINGUAL
+
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
@@ -18,6 +22,13 @@ class Vectors:
 
     matrix: np.ndarray
     source: str
+
+    @classmethod
+    def multilingual(cls, texts: Sequence[str]) -> Self:
+        """In one space for all languages, so that a word can be compared with its translation."""
+        from .encoder import encode
+
+        return cls(_unit_rows(encode(texts, MULTILINGUAL)), MULTILINGUAL)
 
     def save(self, folder: Path) -> None:
         write_json(folder / "vectors.json", {"source": self.source})

@@ -91,6 +91,7 @@ OPTIONAL: tuple[Column, ...] = (
         "responsetime responsetimems responsems reactiontime rt latency timetaken reviewduration",
         in_queries=False,
     ),
+    Column("placement", pl.Int8(), parse_outcomes, "is not true or false", "placement isplacement", in_queries=False),
 )
 
 COLUMNS = (*CORE, *OPTIONAL)

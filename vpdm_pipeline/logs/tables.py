@@ -1,12 +1,17 @@
 """Small files, such as frequency lists and Q-matrices, as text or as a grid of cells."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
 
+from ..errors import VpdmError
 from .formats import workbook
 from .formats.delimited import find_separator, read_records
-from .grid import check_width
+from .formats.kinds import open_grids
+from .grid import Row, check_width, framed
+from .names import listed, plain, without_fillers
+from .options import Columns, LogOptions, Outcomes, Rules
 from .source import Source, naming
 
 
@@ -36,6 +41,24 @@ def read_cells(path: Path) -> pl.DataFrame:
             )
     texts = pl.exclude("line").str.strip_chars().replace("", None).name.map(lambda at: f"column_{int(at) + 1}")
     return cells.select(pl.col("line").cast(pl.Int64), texts)
+
+
+def read_columns(path: Path, usual: Collection[str]) -> pl.DataFrame:
+    """A table of any kind that a log may be, as text. Its header is the first row with one of the `usual` names."""
+
+    def find_header(rows: Sequence[Row]) -> int:
+        return next((at for at, row in enumerate(rows) if any(plain(cell) in usual for cell in row)), 0)
+
+    with naming(path):
+        (source := Source(path)).digest()  # refuses a runaway gzip before any of it is held
+        grids = open_grids(source, Rules(Columns(), LogOptions(), Outcomes(), ""), find_header)
+        if not (grid := next((each for each in grids if any(plain(cell) in usual for cell in each.header)), None)):
+            raise VpdmError(f'no column is called "{next(iter(usual))}". The header is {listed(grids[0].header)}.')
+        none = framed(pl.DataFrame(schema=dict.fromkeys(grid.names, pl.String)), 1)
+        rows = pl.concat([none, *(without_fillers(batch, grid) for batch in grid.batches())], how="diagonal_relaxed")
+        for line, fault in rows.drop_nulls("fault").select("line", "fault").head(1).iter_rows():
+            raise VpdmError(f"line {line:,}: {fault}. Mend or remove that row.")
+    return pl.DataFrame({header: rows[name] for name, header in reversed(grid.headers.items()) if header})
 
 
 def _text(source: Source) -> str:

@@ -12,7 +12,7 @@ from ..pipeline.home import Home
 from ..pipeline.inbox import reading_digest
 from ..pipeline.store import Facts
 from ..storage import replacing, scan_parquet
-from .files import arrays_of, content_of, editing
+from .files import arrays_of, editing
 from .migration import Migration
 from .refitting import refit, refit_memory
 
@@ -38,7 +38,9 @@ class FromFormat2(Migration):
         """A `lexical_irt` from format 1 has no memory, or, if it was saved again, terms of practice in its place."""
         with editing(folder / "vocabulary.json") as vocabulary:
             vocabulary["words"] = _respelt(vocabulary["words"])
-        if (about := content_of(folder / "model.json"))["name"] != DIAGNOSER or "memory.law" in about["config"]:
+        with editing(folder / "model.json") as about:
+            about.setdefault("unanswered", 0)
+        if about["name"] != DIAGNOSER or "memory.law" in about["config"]:
             return
         if "memory.timed" not in about["config"] or "memory.blend" in arrays_of(folder / "model.safetensors"):
             refit(folder)

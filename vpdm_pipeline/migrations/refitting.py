@@ -58,11 +58,12 @@ def refit_memory(folder: Path) -> None:
     span = ticks[np.column_stack([start[:-1], start[1:] - 1])] * (np.diff(start) > 0)[:, None]
     arrays |= {
         "learners.span": np.r_[span, [[0, 0]]],
+        "other.placement": np.zeros(0, dtype=np.int64),
         "formats.rehearsal": np.tile(arrays["formats.rehearsal"], (2, 1)),
     }
     progress.info("Fitting the memory of an older lexical_irt again, on its %s", counted(int(start[-1]), "answer"))
     with editing(folder / "model.json") as about:
         model = LexicalIrt(TrainingOptions(seed=about["options"]["seed"], device="cpu"))
-        model.restore_level(State(about["config"] | {"variances.drift": 0.0}, arrays))
+        model.restore_level(State(about["config"] | {"variances.drift": 0.0, "held_out.words": 0}, arrays))
         about["config"] = (state := model.state()).config
         write_arrays(folder / "model.safetensors", state.arrays)

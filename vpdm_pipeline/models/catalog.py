@@ -65,8 +65,8 @@ MODELS: dict[str, Entry] = {
         "Hierarchical item response model of vocabulary size, growth, skills and memory.",
         ("seed", "device", "max_epochs"),
         "skill_q",
-        reads=("frequency_ranks",),
-        prefers=("subwords", "word_vectors"),
+        reads=("frequency_ranks", "catalogue"),
+        prefers=("subwords", "word_vectors", "catalogue_vectors"),
     ),
 }
 

@@ -158,6 +158,11 @@ class Model(ABC):
         """Predict with each row's proficiencies taken from the learner `donor[row]`."""
         return self.forecast(replace(rows, learner=donor))
 
+    @property
+    def reads_meaning(self) -> set[str]:
+        """The blocks of a new word's meaning that it has a use for."""
+        return set()
+
     def mastery(self, rows: Rows) -> np.ndarray | None:
         """The learner's proficiency in the concepts of each row's item, where the model has such a thing."""
         return None

@@ -1,9 +1,13 @@
 """What a model may know of words apart from the answers to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
+
+# The blocks of a word's meaning: its part of speech and level; how like its translation it is spelt; the vectors of it
+# and of its translation, side by side; and its own vector.
+TAGS, LIKENESS, PAIR, VECTOR = MEANING = "tags", "likeness", "pair", "vector"
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class WordFeatures:
     counts: np.ndarray  # (words, k): further frequencies and lengths
     ngrams: sparse.csr_array  # hashed character n-grams
     subwords: sparse.csr_array  # hashed pieces; all zero without a subword model
+    meaning: dict[str, np.ndarray] = field(default_factory=dict)  # a row of NaN for a word that lacks a block
 
     def __len__(self) -> int:
         return len(self.log_rank)

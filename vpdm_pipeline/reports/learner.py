@@ -10,7 +10,7 @@ import polars as pl
 from ..diagnosis.service import Vpdm
 from ..diagnosis.skills import TOO_FEW, UNTESTED
 from ..errors import VpdmError
-from ..fitting.diagnoser import model_of, ranks_of
+from ..fitting.diagnoser import catalogue_of, model_of, ranks_of
 from ..fitting.fitted import Fitted
 from ..requests.replies import Diagnosis, Review
 from . import learner_charts as charts
@@ -49,6 +49,7 @@ def learner_page(
         size=size,
         is_course=design.is_course,
         is_list=design.is_list,
+        has_units=bool(catalogue_of(vpdm.diagnoser).units),
         at_given=at is not None,
         skills=skills,
         radar=charts.radar(skills, _trait(irt, diagnosis["learner"])) if has_radar else None,

@@ -20,11 +20,12 @@ MOST_LEARNERS, MOST_ANSWERS = 2_000, 2_000_000
 
 def vocabulary_section(night: Night) -> dict[str, Any]:
     """`ranks` has a chart for each model that estimates them; `sizes` come from the diagnoser if it was trained."""
-    section: dict[str, Any] = {"ranks": {}, "sizes": None}
+    section: dict[str, Any] = {"ranks": {}, "sizes": None, "new_words": None}
     for name in ("vocab_size", DIAGNOSER):
         if name in night.models:
             fitted = Fitted.load(night.models[name] / "final")
             section["sizes"] = _sizes(fitted)
+            section["new_words"] = fitted.model.summary() if name == DIAGNOSER else None
             if night.assets["word_ranks"].usable and (ranks := _ranks(fitted, night)):
                 section["ranks"][name] = ranks
     return section

@@ -7,13 +7,25 @@ from zoneinfo import ZoneInfo
 # Each is far above real use, and is there to refuse a runaway request quickly.
 MAX_ANSWERS, MAX_CANDIDATES, MAX_COUNT = 1_000_000, 200_000, 1_000_000
 MAX_TEXT, MAX_WORD = 5_000_000, 1_000  # characters
-MAX_FORMATS, MAX_DAYS = 1_000, 3_650
+MAX_FORMATS, MAX_DAYS, MAX_WORDS = 1_000, 3_650, 50_000
 YEARS = 1900, 2200
 
 # A count is a whole number from 1, a limit one from 0, and a share lies strictly between 0 and 1.
 # A kind has a reader in values.py, a JSON type in serving/schema.py and an option in cli/asking.py.
 Kind = Literal[
-    "id", "ids", "time", "count", "limit", "share", "switch", "text", "formats", "answers", "queries", "candidates"
+    "id",
+    "ids",
+    "time",
+    "count",
+    "limit",
+    "share",
+    "switch",
+    "text",
+    "formats",
+    "answers",
+    "queries",
+    "candidates",
+    "words",
 ]
 
 

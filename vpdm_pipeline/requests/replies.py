@@ -60,11 +60,22 @@ class SkillReport(TypedDict):
     strongest_skill: str | None
 
 
+class LevelShare(TypedDict):
+    level: str
+    words: int
+    share_known: float | None
+    low: float | None
+    high: float | None
+    supported: bool
+
+
 class Diagnosis(SkillReport, Signature):
     learner: str | None
     as_of: str | None
     vocabulary_size: VocabularySize
     words_met: WordsMet
+    unit: str | None
+    levels: list[LevelShare]
     weakest_words: list[WeakWord]
     known: bool
     answers: int
@@ -147,6 +158,18 @@ class Prediction(Signature):
     probability: float
     learner_seen: bool
     word_seen: bool
+
+
+class WordDifficulty(Signature):
+    word: str
+    difficulty: float
+    estimated_rank: int
+    difficulty_sd: NotRequired[float]
+    expected_difficulty: NotRequired[float]
+    word_seen: bool
+    rank: NotRequired[int]
+    listed: bool
+    unit: str
 
 
 class ProgressPoint(Caveat, Signature):

@@ -10,10 +10,11 @@ from ..errors import RequestError
 from ..logs.cells import DEFAULT_FORMAT, TIME, parse_names
 from ..logs.schema import COLUMNS, CORRECT, FORMAT, OPTIONAL, SCHEMA, TIMESTAMP, WORD, Column
 from .cells import as_list, as_series, read_column, require_filled, require_within
-from .fields import MAX_ANSWERS, MAX_CANDIDATES
+from .fields import MAX_ANSWERS, MAX_CANDIDATES, MAX_WORDS
 
 # The id by which a repeat is known. No model keeps it.
 EVENT = Column("event", pl.String(), parse_names, "is not an id", "", in_queries=False)
+_ENTRY = ("translation", "pos", "level", "unit")
 NO_ANSWERS = pl.DataFrame(schema=SCHEMA)
 
 
@@ -28,7 +29,11 @@ TABLES = {
     "answers": TableKind((*COLUMNS, EVENT), ("word", "correct")),
     "queries": TableKind(tuple(column for column in COLUMNS if column.in_queries), ("word",)),
     "candidates": TableKind((WORD, FORMAT), ("word",)),
+    "words": TableKind(
+        (WORD, *(Column(name, pl.String(), parse_names, "is not text", "") for name in _ENTRY)), ("word",)
+    ),
 }
+WORD_LISTS = {"candidates": MAX_CANDIDATES, "words": MAX_WORDS}  # whose rows may be bare words, and their limits
 
 
 def read_queries(name: str, queries: Any, language: str = "") -> pl.DataFrame:
@@ -50,14 +55,19 @@ def read_answers(name: str, answers: Any, language: str = "") -> pl.DataFrame:
 
 def read_candidates(name: str, candidates: Any, language: str = "") -> pl.DataFrame:
     """Words, or items with `word` and `format`."""
-    if isinstance(candidates, str | Mapping):
-        raise RequestError(f"`{name}` must be a list of words, or of objects with `word` and `format`.")
-    require_within(name, _length(candidates), MAX_CANDIDATES, "entries")
-    if not hasattr(candidates, "columns"):
-        candidates = [each if isinstance(each, Mapping) else {"word": each} for each in as_list(name, candidates)]
-    if (items := _read(name, candidates, TABLES["candidates"], language)).is_empty():
+    if (items := read_word_list(name, candidates, "candidates", language)).is_empty():
         raise RequestError(f"`{name}` is empty. Give at least one word, or leave it out for the words of the logs.")
     return items.unique(maintain_order=True)
+
+
+def read_word_list(name: str, words: Any, kind: str, language: str = "") -> pl.DataFrame:
+    if isinstance(words, str | Mapping):
+        others = ", ".join(f"`{column.name}`" for column in TABLES[kind].columns[1:])
+        raise RequestError(f"`{name}` must be a list of words, or of objects with `word` and {others}.")
+    require_within(name, _length(words), WORD_LISTS[kind], "entries")
+    if not hasattr(words, "columns"):
+        words = [each if isinstance(each, Mapping) else {"word": each} for each in as_list(name, words)]
+    return _read(name, words, TABLES[kind], language)
 
 
 def as_json(reply: Any) -> Any:

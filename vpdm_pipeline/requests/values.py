@@ -13,7 +13,7 @@ from ..errors import RequestError
 from ..logs.schema import LEARNER
 from .cells import as_list, as_series, as_text, read_column, read_times, require_within, shown
 from .fields import MAX_COUNT, MAX_FORMATS, MAX_TEXT, Kind, Locale
-from .tables import read_answers, read_candidates, read_queries
+from .tables import read_answers, read_candidates, read_queries, read_word_list
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _SLICE = 100_000  # characters
@@ -110,4 +110,5 @@ READERS: dict[Kind, Callable[[str, Any, Locale], Any]] = {
     "answers": lambda name, value, locale: read_answers(name, value, locale.language),
     "queries": lambda name, value, locale: read_queries(name, value, locale.language),
     "candidates": lambda name, value, locale: read_candidates(name, value, locale.language),
+    "words": lambda name, value, locale: read_word_list(name, value, "words", locale.language),
 }

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from ..errors import RequestError
 from ..requests.declaration import Request
 from ..requests.fields import MAX_TEXT, MAX_WORD
+from ..requests.tables import WORD_LISTS
 from ..setting_types import nearest
 from . import schema
 from .entries import ListChecker
@@ -92,7 +93,7 @@ def _table(field: str, kind: str, runs: Iterator[bytes]) -> list[Any] | pl.DataF
 
 def _frame(field: str, kind: str, run: bytes) -> pl.DataFrame:
     """Of texts, with the columns that have a value."""
-    if kind == "candidates":
+    if kind in WORD_LISTS:
         run = msgspec.json.encode([each if isinstance(each, dict) else {"word": each} for each in _decoded(run)])
     with suppress(pl.exceptions.ComputeError):
         frame = pl.read_json(run, schema=dict.fromkeys(schema.cells_of(kind), pl.String))

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ..errors import RequestError
-from ..requests.tables import TABLES, misspellings, misspelt
+from ..requests.tables import TABLES, WORD_LISTS, misspellings, misspelt
 from .schema import MAX_ENTRIES, Name, Scalar, cells_of
 
 MOST_OTHER_COLUMNS = 100
@@ -52,5 +52,5 @@ class ListChecker:
             fields: Any = [(name, of) if name in required else (name, of, msgspec.UNSET) for name, of in cells.items()]
             rename = {attribute: name for name, attribute in self._others.items()}
             row = msgspec.defstruct("Row", fields, kw_only=True, forbid_unknown_fields=True, gc=False, rename=rename)
-            entry = entry | row if self._kind == "candidates" else row
+            entry = entry | row if self._kind in WORD_LISTS else row
         return msgspec.json.Decoder(list[entry])

@@ -42,6 +42,7 @@ _SOUND = {
     "response_time": [_NUMBER.is_between(0, 1e38)],
     "format": [],
     "correct": [_CELL.is_in(["0", "1", "true", "false"])],
+    "placement": [_CELL.is_in(["0", "1", "true", "false"])],
 }
 
 
@@ -51,7 +52,8 @@ def rehearse(model: Vpdm, name: str, arguments: Arguments) -> None:
     tables = {field: table for field, table in arguments.items() if isinstance(table, pl.DataFrame)}
     for field, table in tables.items():
         _check_cells(field, table, learner_required=field == "queries" and arguments["answers"] is None)
-    brief = {field: _in_brief(field, table) for field, table in tables.items()}
+    word = model.predictor.vocabulary.words[0]  # a new one might have to be encoded
+    brief = {field: _in_brief(field, table, word) for field, table in tables.items()}
     answer(model, name, arguments | brief | ({"text": "a"} if "text" in arguments else {}))
     if "queries" in tables and "answers" in tables and "correct" in tables["queries"]:
         queries, answers = (_with(tables[field], "learner", "format", "timestamp") for field in ("queries", "answers"))
@@ -81,15 +83,15 @@ def _require_few(label: str, cells: pl.Series) -> None:
         )
 
 
-def _in_brief(field: str, table: pl.DataFrame) -> pl.DataFrame:
+def _in_brief(field: str, table: pl.DataFrame, word: str) -> pl.DataFrame:
     """Rows that name the same learners, or the same formats of candidates, and little else."""
     if (kept := "format" if field == "candidates" else "learner") not in table:
-        return pl.DataFrame({"word": ["a"]} | ({"correct": [1]} if field == "answers" else {}))
+        return pl.DataFrame({"word": [word]} | ({"correct": [1]} if field == "answers" else {}))
     names = table[kept]
     if field == "queries":  # it matters only whether they are several
         names = pl.concat([names.head(1), names.filter(names.ne_missing(names[0])).head(1)])
     _require_few(f"{field}.{kept}", names)
-    rows = names.unique(maintain_order=True).to_frame().with_columns(word=pl.lit("a"))
+    rows = names.unique(maintain_order=True).to_frame().with_columns(word=pl.lit(word))
     return rows.with_columns(correct=1) if field == "answers" else rows
 
 

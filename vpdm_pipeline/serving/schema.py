@@ -8,14 +8,13 @@ from typing_extensions import TypedDict
 from ..diagnosis.service import REQUESTS
 from ..logs.schema import CORRECT, TIMESTAMP, Column
 from ..requests.declaration import REQUIRED, Request
-from ..requests.fields import MAX_ANSWERS, MAX_CANDIDATES, MAX_COUNT, MAX_FORMATS, MAX_TEXT, Kind
+from ..requests.fields import MAX_ANSWERS, MAX_COUNT, MAX_FORMATS, MAX_TEXT, Kind
 from ..requests.replies import Signature
-from ..requests.tables import TABLES
+from ..requests.tables import TABLES, WORD_LISTS
 
 MAX_LEARNERS = 1_000
 # The kinds of field that may be lists, and their greatest length.
-MAX_ENTRIES = {"answers": MAX_ANSWERS, "queries": 1_000_000, "candidates": MAX_CANDIDATES, "ids": MAX_LEARNERS}
-MAX_ENTRIES |= {"formats": MAX_FORMATS}
+MAX_ENTRIES = {"answers": MAX_ANSWERS, "queries": 1_000_000, "ids": MAX_LEARNERS, "formats": MAX_FORMATS} | WORD_LISTS
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
 Name = str | int  # never a float, which may have lost digits
@@ -23,7 +22,7 @@ Scalar = bool | int | float | str | None
 
 
 def _cell(column: Column) -> Any:
-    if column is CORRECT:
+    if column.dtype == CORRECT.dtype:
         return bool | int | float | str
     return int | float | str if column is TIMESTAMP or column.dtype.is_numeric() else Name
 
@@ -56,6 +55,7 @@ _TYPES: dict[Kind, Any] = {
     "answers": _list(_row("Answer", "answers"), "answers"),
     "queries": _list(_row("Query", "queries"), "queries"),
     "candidates": _list(Name | _row("Candidate", "candidates"), "candidates"),
+    "words": _list(Name | _row("Entry", "words"), "words"),
 }
 
 

@@ -16,13 +16,13 @@ from ..logs.schema import SCHEMA
 from ..storage import replacing
 from .newcomers import Newcomers, learner_ids, truth_table
 from .sessions import Course, SimulatedAnswers, simulate_sessions
-from .world import FORMATS, SimulatedLearners, SimulatedWords
+from .world import FORMATS, SimulatedLearners, SimulatedWords, draw_strength
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 FEWEST_ANSWERS = 50
 _ROWS_AT_ONCE = 250_000
 # Each part of the simulation has its own random stream, so the words of a seed are the same at any size.
-_WORDS, _COURSE, _LEARNERS, _STUDY, _NEWCOMERS = range(5)
+_WORDS, _COURSE, _LEARNERS, _STUDY, _NEWCOMERS, _UNMET = range(6)
 
 
 class Cohort:
@@ -67,6 +67,15 @@ class Cohort:
         """How many words each learner is expected to know without the app, this many days after the start."""
         course = self._course
         return course.words.expected_sizes(course.learners.ability + course.rise[:, None] * (day / course.days - 0.5))
+
+    def knowledge(self, words: Sequence[str]) -> np.ndarray:
+        """(learners, words): whether each learner knows each of these ranked words at the end of the log."""
+        course, places = self._course, {word: at for at, word in enumerate(self._course.words.lemmas)}
+        margin = course.learners.ability[:, course.words.topic] - course.words.difficulty + course.rise[:, None] / 2
+        known = draw_strength(margin, _rng(self._seed, _UNMET)) > 0
+        for learner, word, state in (part.states for part in self._sessions()):
+            known[learner, word] = state
+        return known[:, [places[word] for word in words]]
 
     def newcomers(self, count: int, seed: int = 0) -> Newcomers:
         """Further learners from the same population, for whom the words are as hard as for the cohort."""

@@ -38,6 +38,8 @@ class SimulatedAnswers:
     correct: np.ndarray
     # For each learner: the words met that are known at the end, less the number expected without practice.
     gain: np.ndarray
+    # For each pair of a learner and a word that they met: those two, and whether it is known at the end.
+    states: tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def simulate_sessions(course: Course, group: np.ndarray, rng: np.random.Generator) -> SimulatedAnswers:
@@ -68,7 +70,7 @@ def simulate_sessions(course: Course, group: np.ndarray, rng: np.random.Generato
     risen = (rise[owner] / 2).astype(np.float32)
     known = (prior + risen > 0) | (known_until > span)
     gain = np.bincount(owner, known - chance_known(margin + risen))
-    return SimulatedAnswers(learner, word, format_, second, correct, gain)
+    return SimulatedAnswers(learner, word, format_, second, correct, gain, (group[owner], word[rows[starts]], known))
 
 
 def _choose_words(member: np.ndarray, first: np.ndarray, choices: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...errors import VpdmError
-from ..grid import Grid
+from ..grid import Grid, HeaderFinder
 from ..names import find_header
 from ..options import Rules
 from ..source import Source
@@ -26,9 +26,9 @@ OTHER_KINDS = {
 }
 
 
-def open_grids(source: Source, rules: Rules) -> list[Grid]:
+def open_grids(source: Source, rules: Rules, header: HeaderFinder | None = None) -> list[Grid]:
     """One for each sheet of a workbook, and otherwise one."""
-    head, header = source.head(), partial(find_header, columns=rules.columns)
+    head, header = source.head(), header or partial(find_header, columns=rules.columns)
     for mark, kind in OTHER_KINDS.items():
         if head.startswith(mark):
             raise VpdmError(f"it is {kind}. A log is CSV, TSV, JSON, Parquet, xlsx or Anki's, and may be gzipped once.")

@@ -4,11 +4,11 @@ The names below are all that code outside this package may use. `LexicalIrt` is 
 what it believes of some learners. Both speak in ids and Unix seconds.
 """
 
-from .config import DAY
+from .config import DAY, FEWEST_WORDS
 from .knowledge import Support
 from .model import Design, LexicalIrt
 from .schedule import ReviewSchedule
 from .snapshot import Snapshot
 from .words_met import Meetings
 
-__all__ = ["DAY", "Design", "LexicalIrt", "Meetings", "ReviewSchedule", "Snapshot", "Support"]
+__all__ = ["DAY", "FEWEST_WORDS", "Design", "LexicalIrt", "Meetings", "ReviewSchedule", "Snapshot", "Support"]

@@ -9,6 +9,7 @@ from ..protocol import State
 from .history import Clock, History
 from .level.items import Formats, Items, Variances, Words
 from .level.learners import Learners, Skills
+from .level.new_words import HeldOut, Regression
 from .level.regression import Scaling
 from .level.size import Scale
 from .memory.network import Memory
@@ -23,7 +24,11 @@ def to_state(posterior: Posterior) -> State:
     # Ten bytes an answer, with up to 65,536 words and 256 formats.
     history["word"] = history["word"].astype(np.min_scalar_type(len(items.words)), copy=False)
     history["format"] = history["format"].astype(np.min_scalar_type(len(items.formats.ease)), copy=False)
+    # Few answers are of a placement test, so only their places are stored.
+    placement = np.flatnonzero(history.pop("placement"))
     parts: dict[str, dict[str, Any]] = {
+        **{f"regression{at}": vars(each) for at, each in enumerate(items.regressions)},
+        "held_out": items.held_out._asdict(),
         "words": items.words.columns(),
         "formats": vars(items.formats),
         "variances": vars(items.variances),
@@ -34,7 +39,7 @@ def to_state(posterior: Posterior) -> State:
         "history": history,
         "clock": vars(posterior.clock),
         "scale": {field.name: getattr(posterior.scale, field.name) for field in fields(Scale)},
-        "other": {"n_answered": posterior.n_answered},
+        "other": {"n_answered": posterior.n_answered, "placement": placement},
         "memory": (memory := posterior.memory.state()).config | memory.arrays,
     }
     return _split({f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()})
@@ -52,19 +57,28 @@ def level_of(state: State) -> Level:
         Variances(**parts["variances"]),
         Scaling(**parts["scaling"]),
         parts["weights"],
+        [Regression(**parts[name]) for name in sorted(parts) if name.startswith("regression")],
+        HeldOut(**parts["held_out"]),
     )
-    history = History(parts["history"].pop("start"), parts["history"])
+    history = _history(parts)
     skills, learners = Skills(**parts["skills"]), Learners(**parts["learners"], history=history)
     return items, skills, learners, Clock(**parts["clock"]), Scale(**parts["scale"]), parts["other"]["n_answered"]
 
 
 def without(state: State, learners: np.ndarray) -> State:
     arrays = state.arrays
-    columns = {key: array for key, array in arrays.items() if key.startswith("history.")}
-    history = History(columns.pop("history.start"), columns)
+    history = _history(_parts(state))
     history = history.take(np.delete(np.arange(history.n_learners), learners))
     traits = {key: np.delete(array, learners, axis=0) for key, array in arrays.items() if key.startswith("learners.")}
-    return State(state.config, arrays | traits | history.columns | {"history.start": history.start})
+    placement = {"other.placement": np.flatnonzero(history.columns.pop("placement"))}
+    columns = {f"history.{name}": array for name, array in (history.columns | {"start": history.start}).items()}
+    return State(state.config, arrays | traits | columns | placement)
+
+
+def _history(parts: dict[str, dict[str, Any]]) -> History:
+    columns = dict(parts["history"], placement=np.zeros(len(parts["history"]["word"]), dtype=bool))
+    columns["placement"][parts["other"]["placement"]] = True
+    return History(columns.pop("start"), columns)
 
 
 def _parts(state: State) -> dict[str, dict[str, Any]]:

@@ -59,8 +59,8 @@ class Clock:
 class History:
     """Learner `l` gave the answers `start[l]:start[l + 1]`.
 
-    `columns` has `word`, `format`, `correct`, `time` and `residual`, which is the outcome less its chance by the
-    level. It may have `question`, a 32-bit hash, and `response_time`, a logarithm.
+    `columns` has `word`, `format`, `correct`, `time`, `placement` and `residual`, which is the outcome less its chance
+    by the level. It may have `question`, a 32-bit hash, and `response_time`, a logarithm.
     """
 
     start: np.ndarray
@@ -70,6 +70,7 @@ class History:
     def of(cls, rows: Rows, ticks: np.ndarray, n_learners: int, optional: tuple[str, ...] = ()) -> Self:
         """Rows in an order that does not depend on the order they came in. The residuals are left at zero."""
         columns = {"word": rows.word, "format": rows.format, "correct": rows.correct, "time": ticks}
+        columns["placement"] = rows.extra["placement"] > 0 if "placement" in rows.extra else np.zeros(len(rows), bool)
         columns |= {name: optional_column(rows, name) for name in optional}
         unsorted = (rows.learner[1:] < rows.learner[:-1]).any()
         order = np.argsort(rows.learner, kind="stable") if unsorted else slice(None)

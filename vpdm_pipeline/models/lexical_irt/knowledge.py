@@ -43,13 +43,19 @@ class Knowledge:
 
 def knowledge(posterior: Posterior, time: np.ndarray | None = None) -> Knowledge:
     """Of each learner, as of these ticks or else of their last answer."""
+    learners, (time, variance) = posterior.learners, as_of(posterior, time)
+    everyone = np.arange(len(learners))
+    return _count(posterior, everyone, time, learners.mean[:-1, 0], variance, *pairs_met(learners.history))
+
+
+def as_of(posterior: Posterior, time: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each learner's tick, and the variance of their level then."""
     learners, history = posterior.learners, posterior.learners.history
     latest = history.latest(posterior.clock.end)
     time = latest if time is None else time
     # The level stands still for the estimate, but may have wandered since.
     days = np.maximum(time - latest, 0) / DAY * (np.diff(history.start) > 0)
-    variance, everyone = learners.covariance[:-1, 0, 0] + wandering(posterior.items, days), np.arange(len(learners))
-    return _count(posterior, everyone, time, learners.mean[:-1, 0], variance, *pairs_met(history))
+    return time, learners.covariance[:-1, 0, 0] + wandering(posterior.items, days)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..protocol import NO_TIME, SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
 from ..training.progress import warn_unconverged
-from ..words import WordFeatures
+from ..words import LIKENESS, TAGS, VECTOR, WordFeatures
 from .codec import from_state, level_of, to_state, without
 from .config import DAY
 from .fit import Fit, completed
 from .history import NEVER, shuffled
 from .keys import pack
+from .level.course import usual_places
 from .level.learners import TREND
 from .level.response import sigmoid
 from .memory.traces import OPTIONAL
@@ -115,8 +116,24 @@ class LexicalIrt(Model):
         clock, history = self._posterior.clock, self._posterior.learners.history
         return int(clock.seconds(history.latest(0).max(initial=0))) if clock.timed else None
 
-    def words(self) -> WordEstimates:
-        words, scale = self._posterior.items.words, self._posterior.scale
+    @property
+    def reads_meaning(self) -> set[str]:
+        regressions = self._posterior.items.regressions
+        return {block for each in regressions for block in (*each.needs, TAGS)}
+
+    def add_words(self, words: WordFeatures) -> None:
+        """That nobody has answered. Their ids follow the known ones."""
+        self._posterior = self._posterior.with_words(words)
+
+    def usual_places(self) -> np.ndarray:
+        """A number for each word, by which they are in the order that learners meet them."""
+        posterior = self._posterior
+        return usual_places(posterior.learners.history, posterior.clock.timed, len(posterior.items.words))
+
+    def words(self, new: WordFeatures | None = None) -> WordEstimates:
+        """Of the known words, or of these new ones."""
+        items, scale = self._posterior.items, self._posterior.scale
+        words = items.words if new is None else items.describe(new)
         return WordEstimates(-words.ease, np.sqrt(words.variance), -words.expected, scale.rank_of(words.ease))
 
     def learners_by_word(self) -> np.ndarray:
@@ -214,6 +231,10 @@ class LexicalIrt(Model):
             "mean_trend": float(posterior.learners.mean[-1, TREND]),
             "longest_gap_days": posterior.memory.horizon / DAY,
             "is_course": float(posterior.scale.is_course),
+            "held_out_words": float(posterior.items.held_out.words),
+            "held_out_pearson": posterior.items.held_out.pearson,
+            "held_out_sd": float(np.sqrt(posterior.items.held_out.error)),
+            **{f"uses_{block}": float(block in self.reads_meaning) for block in (LIKENESS, VECTOR)},
             "rank_slope": posterior.scale.slope,
             "sizes_supported": float(posterior.scale.supports(posterior.learners.mean[:-1, 0]).mean()),
         }

@@ -173,7 +173,7 @@ class Posterior:
     def information(self, learner: int, word: np.ndarray, format_: np.ndarray) -> np.ndarray:
         """The variance of the learner's size that an answer to each item is expected to remove.
 
-        A course has no size to narrow, so there it is the variance of the level.
+        A course has no size to narrow, so there it is the variance of the mean logit over the formats.
         """
         items, z = self.items, self.skills.by_format
         mean, covariance = self.learners.mean[learner], self.learners.covariance[learner]
@@ -181,7 +181,10 @@ class Posterior:
         points = np.linspace(-3.5, 3.5, 21)[:, None]
         weights = np.exp(-(points[:, 0] ** 2) / 2)
         weights /= weights.sum()
-        level = mean[0] + points * (z @ covariance[0]) / own  # (points, formats): as the format's logit implies it
+        aim = z.mean(axis=0) if self.scale.is_course else np.eye(len(mean))[0]
+        level = (
+            aim @ mean + points * (z @ covariance @ aim) / own
+        )  # (points, formats): as the format's logit implies it
         target = level if self.scale.is_course else self.scale.expected(level)
         logit = items.ease(word, format_) + (z @ mean + points * own)[:, format_]
         # The steepest words tend to be of one kind, and so tell less together than each does alone.

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..protocol import Rows
 from .config import Z_90
-from .knowledge import Knowledge, Progress, Support, knowledge
+from .knowledge import Knowledge, Progress, Support, as_of, knowledge
 from .level.learners import Learners
 from .posterior import Posterior
 from .schedule import ReviewSchedule
+from .shares import Shares, shares_known
 from .skill_estimates import SkillEstimates
-from .words_met import Meetings, known, recalled, recognition, recognition_unmet
+from .words_met import Meetings, knowing_unmet, known, recalled, recognition, recognition_unmet
 
 
 class RankedWords(NamedTuple):
@@ -70,6 +71,15 @@ class Snapshot:
     def met(self) -> Meetings:
         return Meetings.of(self._posterior, self._undated)
 
+    @cached_property
+    def cards(self) -> Meetings:
+        """Without the words that were met only in a placement test."""
+        return self.met if self.met.is_studied.all() else self.met[self.met.is_studied]
+
+    def shares(self, set_of: np.ndarray) -> Shares:
+        """Of each set of words. `set_of` has each word's, or -1."""
+        return shares_known(self._posterior, self.met, *as_of(self._posterior, self._at), set_of)
+
     def skills(self) -> SkillEstimates:
         return SkillEstimates.of(self._posterior, self._everyone)
 
@@ -79,6 +89,10 @@ class Snapshot:
 
     def chance_unmet(self, learner: int, words: np.ndarray) -> np.ndarray:
         return recognition_unmet(self._posterior, learner, words)
+
+    def chance_unmet_in(self, learner: int, words: np.ndarray, format_: int, sds: float) -> np.ndarray:
+        """Were the learner this many standard deviations abler."""
+        return knowing_unmet(self._posterior, learner, words, format_, sds)
 
     # The rest is for a snapshot of one learner.
 

@@ -39,6 +39,8 @@ class Meetings:
     is_fresh: np.ndarray  # whether the answer came with the request, and without a time
     missed_in: np.ndarray  # (pairs, formats): whether its last answer in the format was wrong
     format: np.ndarray  # that of a miss when it was last met, or else the reference format
+    is_tested: np.ndarray  # whether an answer was of a placement test
+    is_studied: np.ndarray  # whether one was not, which makes the word a card
 
     @classmethod
     def of(cls, posterior: Posterior, undated: np.ndarray) -> Self:
@@ -54,13 +56,17 @@ class Meetings:
             is_dated = clock.timed & (tick != clock.start) & ~is_fresh
             counts = np.bincount(pair), np.bincount(pair, block.correct).astype(np.int64)
             format_ = np.where(missed, last.argmax(axis=1), posterior.skills.reference)
-            parts.append((*unpack(pairs), *counts, clock.seconds(tick), is_dated, is_fresh, last % 2 == 1, format_))
+            tests = np.bincount(pair, block.columns["placement"])
+            last_met = clock.seconds(tick), is_dated, is_fresh, last % 2 == 1, format_
+            parts.append((*unpack(pairs), *counts, *last_met, tests > 0, tests < counts[0]))
         none, no = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
         return cls(
-            *map(np.concatenate, zip((*[none] * 5, no, no, no.reshape(0, n_formats), none), *parts, strict=True))
+            *map(
+                np.concatenate, zip((*[none] * 5, no, no, no.reshape(0, n_formats), none, no, no), *parts, strict=True)
+            )
         )
 
-    def __getitem__(self, chosen: np.ndarray) -> Self:
+    def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(values[chosen] for values in vars(self).values()))
 
 
@@ -77,9 +83,14 @@ def recognition(posterior: Posterior, learner: np.ndarray, word: np.ndarray, tim
 
 def recognition_unmet(posterior: Posterior, learner: int, word: np.ndarray) -> np.ndarray:
     """The same for words that one learner has not met, which needs no history."""
-    items, reference = posterior.items, np.full(len(word), posterior.skills.reference)
-    logit = items.ease(word, reference) + posterior.learners.mean[learner, 0]
-    base = items.base(word, reference, logit, posterior.learners.covariance[learner, 0, 0])
+    return knowing_unmet(posterior, learner, word, posterior.skills.reference, 0)
+
+
+def knowing_unmet(posterior: Posterior, learner: int, word: np.ndarray, format_: int, sds: float) -> np.ndarray:
+    """Likewise in any format, were the learner this many standard deviations abler."""
+    items, formats, needs = posterior.items, np.full(len(word), format_), posterior.skills.by_format[format_]
+    mean, variance = posterior.learners.mean[learner] @ needs, needs @ posterior.learners.covariance[learner] @ needs
+    base = items.base(word, formats, items.ease(word, formats) + mean + sds * np.sqrt(variance), variance)
     return sigmoid(base - _handicap(posterior, word))
 
 

@@ -6,8 +6,11 @@ from typing import Any, TypedDict, cast
 
 from ...concepts.qmatrix import QMatrix
 from ...dataset.split import Dataset
+from ...dataset.vocabulary import Vocabulary
 from ...evaluation.assessment import assess
 from ...fitting.fits import Ingredients, evaluation_fit, final_fit
+from ...lexicon.catalogue import Catalogue
+from ...lexicon.meanings import Meanings
 from ...lexicon.ranks import Ranks
 from ...lexicon.subwords import Subwords
 from ...lexicon.vectors import Vectors
@@ -16,6 +19,7 @@ from ...messages import progress
 from ...models.catalog import DIAGNOSER, MODELS, Entry
 from ...models.options import TrainingOptions
 from ...models.protocol import SILENT, Monitor
+from ...models.words import PAIR, VECTOR
 from ...storage import scan_parquet
 from ..code import FITTING, LEXICON, TABLES, Code
 from ..step import PRIVATE_SETTING, Context, Step
@@ -91,14 +95,27 @@ def ingredients(context: Context) -> Ingredients:
 def _with_words(context: Context, q: QMatrix | None, folders: dict[str, Path]) -> Ingredients:
     ranks = Ranks.load(folders["frequency_ranks"])
     size_words = context.settings.size_words if context.step.name == DIAGNOSER else None
+    vectors = Vectors.load(folders["word_vectors"]) if "word_vectors" in folders else None
     return Ingredients(
         q,
         ranks,
         Subwords.load(folders["subwords"]) if "subwords" in folders else None,
-        Vectors.load(folders["word_vectors"]).matrix if "word_vectors" in folders else None,
+        vectors.matrix if vectors else None,
         context.settings.size_ceiling,
         read_words(context.home.file("size_words", size_words), ranks.language) if size_words else (),
+        _meanings(context, ranks.language, vectors, folders) if "catalogue" in folders else None,
     )
+
+
+def _meanings(context: Context, language: str, vectors: Vectors | None, folders: dict[str, Path]) -> Meanings:
+    catalogue = Catalogue.load(folders["catalogue"])
+    meanings = Meanings.of(language, catalogue, vectors.source if vectors else "")
+    if vectors:
+        meanings.learn(VECTOR, Vocabulary.load(context[split].folder).words, vectors.matrix)
+    for kind, texts in ((VECTOR, catalogue.words), (PAIR, catalogue.pairs)):
+        if texts and "catalogue_vectors" in folders:
+            meanings.learn(kind, texts, Vectors.load(folders["catalogue_vectors"] / kind).matrix)
+    return meanings
 
 
 def own_params(context: Context, options: TrainingOptions) -> dict[str, Any]:

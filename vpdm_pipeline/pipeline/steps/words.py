@@ -1,13 +1,16 @@
-"""What is known of words apart from the logs: ranks, subwords and vectors."""
+"""What is known of words apart from the logs: ranks, subwords, vectors and the catalogue."""
 
 from typing import TypedDict
 
 from ...dataset.vocabulary import Vocabulary
+from ...lexicon.catalogue import Catalogue
 from ...lexicon.language import language_of
 from ...lexicon.ranks import Ranks, build_ranks
 from ...lexicon.subwords import Subwords
+from ...lexicon.vectors import Vectors
 from ...lexicon.vectors import word_vectors as vectors_of
 from ...messages import listed
+from ...models.words import PAIR, VECTOR
 from ...settings import Settings
 from ..code import LEXICON, TABLES, Code
 from ..digests import cached_digest
@@ -18,6 +21,8 @@ from .dataset import vocabulary
 
 ENOUGH_COVERED = 0.5
 _WORDS = LEXICON + Code("dataset/vocabulary.py")
+# The encoder's revision is pinned in its source.
+_VECTORS = _WORDS + Code(libraries=("fasttext-community", "tokenizers", "torch"))
 
 
 class FrequencyRanks(TypedDict):
@@ -130,8 +135,7 @@ def subwords(context: Context) -> SubwordsFacts:
     inputs=(vocabulary,),
     settings=("language", "vectors"),
     files=lambda home, settings: home.named_digest(settings.vectors),
-    # The encoder's revision is pinned in its source.
-    code=_WORDS + Code(libraries=("fasttext-community", "tokenizers", "torch")),
+    code=_VECTORS,
     on_demand=True,
     contained=True,
     checks=(Check("vector_coverage", "How many of the logs' words have a vector.", _coverage),),
@@ -146,6 +150,56 @@ def word_vectors(context: Context) -> WordsFound:
     return WordsFound(
         source=vectors.source, words=len(words), covered=len(words) - len(lacking), examples=lacking[:3], entries=[]
     )
+
+
+class CatalogueFacts(TypedDict):
+    words: int
+    translated: int
+    levels: list[str]
+    units: int
+
+
+@step(
+    "words",
+    settings=("catalogue", "language"),
+    files=lambda home, settings: home.named_digest(settings.catalogue),
+    code=LEXICON + TABLES + Code("logs/", libraries=("pydantic",)),
+    on_demand=True,
+    contained=True,
+)
+def catalogue(context: Context) -> CatalogueFacts:
+    """The course's own table of its words, with any translations, parts of speech, levels and units."""
+    name, language = context.settings.catalogue, context.settings.language
+    (found := Catalogue.read(context.home.file("catalogue", name), language) if name else Catalogue()).save(
+        context.folder
+    )
+    translated = found.entries["translation"].count()
+    return CatalogueFacts(words=len(found), translated=translated, levels=found.levels, units=len(found.units))
+
+
+class CatalogueVectors(TypedDict):
+    words: int
+    translated: int
+
+
+@step(
+    "words",
+    inputs=(catalogue,),
+    settings=("language", "vectors"),
+    files=lambda home, settings: home.named_digest(settings.vectors),
+    code=_VECTORS,
+    on_demand=True,
+    contained=True,
+)
+def catalogue_vectors(context: Context) -> CatalogueVectors:
+    """Vectors for the catalogue's words and their translations."""
+    settings, found = context.settings, Catalogue.load(context[catalogue].folder)
+    if found:
+        source = context.home.file("vectors", settings.vectors) if settings.vectors else None
+        vectors_of(found.words, source, settings.language).save(context.folder / VECTOR)
+    if found.pairs:
+        Vectors.multilingual(found.pairs).save(context.folder / PAIR)
+    return CatalogueVectors(words=len(found), translated=found.entries["translation"].count())
 
 
 def _words(context: Context) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...words import WordFeatures
+from .new_words import HeldOut, Regression, having
 from .regression import Scaling
 from .response import Shape, damping
 
@@ -68,11 +69,18 @@ class Items:
     variances: Variances
     scaling: Scaling
     weights: dict[str, np.ndarray]  # of the features that a new word has
+    regressions: list[Regression]  # which take their place, for a word whose meaning is known
+    held_out: HeldOut
 
     def describe(self, features: WordFeatures) -> Words:
         """Words that nobody has answered."""
         ease = np.sum([x @ self.weights[name] for name, x in self.scaling.groups(features).items()], axis=0)
-        return self._unanswered(ease, features.log_rank)
+        words, left = self._unanswered(ease, features.log_rank), np.ones(len(features), dtype=bool)
+        for regression in self.regressions if features.meaning else ():
+            if len(chosen := np.flatnonzero(left & having(features, regression.needs))):
+                ease[chosen], left[chosen] = regression.ease(features, self.scaling, chosen), False
+                words.variance[chosen] = regression.variance
+        return words
 
     def extended(self, features: WordFeatures | None, n_words: int) -> Self:
         """With new words after the known ones. Those that `features` does not describe are taken as average."""

@@ -12,6 +12,7 @@ from .blocks import ERROR, LOGIT, Block, SharedParameters, Sums
 from .formats import first_formats, step_formats
 from .items import Items, Variances, Words
 from .learners import LONGEST_STEP, TREND, Population, Skills
+from .new_words import fit_regressions
 from .regression import Ridge, Scaling, mackay, principal_components
 
 SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
@@ -233,4 +234,6 @@ class LaplaceEm:
             float(drift),
             self._floor_variance,
         )
-        return Items(words, shared.formats, variances, self._scaling, ridge.weights())
+        answers = np.bincount(history.word, minlength=len(features))
+        meanings = fit_regressions(features, self._scaling, self._target, self._precision, answers)
+        return Items(words, shared.formats, variances, self._scaling, ridge.weights(), *meanings)

@@ -1,0 +1,106 @@
+"""The course's own table of its words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from ..errors import VpdmError
+from ..logs.cells import parse_names, parse_words
+from ..logs.names import plain
+from ..logs.tables import read_columns
+from ..storage import scan_parquet
+
+# The usual headers of each column.
+HEADERS = {
+    "word": "word headword lemma term entry vocab vocabulary 単語",
+    "translation": "translation meaning gloss 意味",
+    "pos": "pos partofspeech wordclass 品詞",
+    "level": "level cefr cefrlevel hsk hsklevel jlpt",
+    "unit": "unit lesson chapter",
+}
+ENTRY = pl.Schema(dict.fromkeys(HEADERS, pl.String()))
+_CEFR = re.compile(r"(pre.?)?[abc][0-2]\S{0,2}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """`entries` has a row for each word, in the order of the course. Of a word's senses, the first one stands."""
+
+    entries: pl.DataFrame = field(default_factory=ENTRY.to_frame)
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, language: str) -> Self:
+        """From any of its columns, as text."""
+        entries = as_entries(table, language).drop_nulls("word")
+        places = {unit: at for at, unit in enumerate(in_order(entries["unit"]))}
+        place = entries["unit"].replace_strict(places, default=len(places), return_dtype=pl.Int64)
+        return cls(entries.sort(place, maintain_order=True).unique("word", keep="first", maintain_order=True))
+
+    @classmethod
+    def read(cls, path: Path, language: str) -> Self:
+        if not (catalogue := cls.of(read_entries(path), language)):
+            raise VpdmError(f"The catalogue {path} has no words. Fill it, or remove `catalogue` from vpdm.toml.")
+        return catalogue
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.entries["word"].to_list()
+
+    @cached_property
+    def pairs(self) -> list[str]:
+        """The words that have a translation and those translations, each text once."""
+        return [
+            *dict.fromkeys(text for pair in self.entries["word", "translation"].drop_nulls().rows() for text in pair)
+        ]
+
+    @cached_property
+    def levels(self) -> list[str]:
+        return in_order(self.entries["level"])
+
+    @cached_property
+    def units(self) -> list[str]:
+        return self.entries["unit"].drop_nulls().unique(maintain_order=True).to_list()
+
+    def look_up(self, words: Sequence[str]) -> pl.DataFrame:
+        """A row for each word, which is empty where it has no entry."""
+        return pl.Series("word", words, pl.String).to_frame().join(self.entries, "word", "left", maintain_order="left")
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.entries.write_parquet(folder / "catalogue.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(scan_parquet(folder / "catalogue.parquet").collect())
+
+
+def read_entries(path: Path) -> pl.DataFrame:
+    """Those columns of a file that a catalogue may have, under their own names."""
+    table = read_columns(path, HEADERS["word"].split())
+    headers = {plain(header): header for header in reversed(table.columns)}
+    found = {name: [headers[each] for each in usual.split() if each in headers] for name, usual in HEADERS.items()}
+    return table.select(table[some[0]].alias(name) for name, some in found.items() if some)
+
+
+def as_entries(table: pl.DataFrame, language: str) -> pl.DataFrame:
+    table = table.match_to_schema(ENTRY, missing_columns="insert", extra_columns="ignore")
+    words = parse_words(table["word"], language), parse_words(table["translation"]), parse_words(table["pos"])
+    return pl.DataFrame([*words, parse_names(table["level"]), parse_names(table["unit"])], ENTRY)
+
+
+def in_order(labels: pl.Series) -> list[str]:
+    """As they are numbered, or else as they first appear."""
+    names: list[str] = labels.drop_nulls().unique(maintain_order=True).to_list()
+    if all(map(_CEFR.fullmatch, names)):
+        return sorted(names, key=lambda name: (not name.lower().startswith("pre"), name.lower()))
+    numbers = {name: tuple(map(int, re.findall(r"\d{1,9}", name))) for name in names}
+    is_numbered = all(numbers.values()) and len({*numbers.values()}) == len(names)
+    return sorted(names, key=numbers.__getitem__) if is_numbered else names
