@@ -109,9 +109,7 @@ def placement(data: Path) -> None:
         places = vpdm.diagnose(later["learner"], test.select("learner", "word", "format", "correct", placement=True))
         units = [int(each["unit"] or 0) for each in places]
         by_place, by_share = (spearmanr(each, later["later"])[0] for each in (units, later["share"]))
-        print(
-            f"{name}, {len(later)} learners: Spearman with the later share {by_place:.3f}, by share {by_share:.3f}"
-        )
+        print(f"{name}, {len(later)} learners: Spearman with the later share {by_place:.3f}, by share {by_share:.3f}")
         print(f"  their units: {np.quantile(units, [0.1, 0.5, 0.9])} at 10%, 50% and 90%")
 
 
@@ -135,15 +133,16 @@ def level_shares(learners: int, words: int, answers: int, seed: int = 0) -> pl.D
 
 def levels(_: Path) -> None:
     """Simulated learners, whose knowledge of each word is known."""
-    for size in ((60, 400, 18_000), (300, 1_500, 200_000)):
-        found, error = level_shares(*size), pl.col("share_known") - pl.col("true")
+    for size in ((60, 400, 18_000), (300, 600, 60_000), (300, 1_500, 200_000)):
+        found = pl.concat(level_shares(*size, seed=seed) for seed in range(2))
+        error = pl.col("share_known") - pl.col("true")
         figures = [
             error.abs().mean().alias("error"),
             error.mean().alias("bias"),
             pl.col("true").is_between("low", "high").mean().alias("hold"),
             pl.mean("supported"),
         ]
-        print(size, found.select(figures).to_dicts()[0], found.group_by("level").agg(figures).sort("level"))
+        print(size, found.select(figures).to_dicts()[0])
 
 
 def main() -> None:

@@ -43,7 +43,15 @@ def words(difficulty, variance):
 def items():
     formats = Formats(ease=np.zeros(1), shape=SHAPE[:, None], rehearsal=np.zeros((2, 1)))
     variances = Variances(new_word=1.0, item=0.0, session=0.25, day=0.0, drift=0.0, floor=0.0)
-    return Items(words(table("word")[0], 0).joined(words([1], 1)), formats, variances, scaling=None, weights={})
+    return Items(
+        words(table("word")[0], 0).joined(words([1], 1)),
+        formats,
+        variances,
+        scaling=None,
+        weights={},
+        regressions=[],
+        held_out=None,
+    )
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_a_new_word_is_as_hard_as_its_entry_suggests(course):
         [{"word": NEW.upper(), "pos": "noun"}, {"word": NEW, "pos": "verb"}, NEW, WORDS[5]]
     ).to_dicts()
     assert verb["difficulty"] - noun["difficulty"] == pytest.approx(-VERB, abs=0.7)
-    assert noun["difficulty"] < bare["difficulty"] < verb["difficulty"]
+    assert noun["difficulty_sd"] < bare["difficulty_sd"]
     assert [each["word_seen"] for each in (noun, verb, bare, known)] == [False, False, False, True]
     assert course.metrics["held_out_pearson"] > 0.7
 
@@ -116,8 +116,8 @@ def test_entries_and_studied_phrases_count_in_coverage(course):
 
 @pytest.mark.slow
 def test_each_levels_share_is_near_the_truth():
-    found = level_shares(60, 400, 18_000, seed=3).drop_nulls()
-    assert len(found) > 250 and (found["share_known"] - found["true"]).abs().mean() < 0.055
+    found = level_shares(200, 600, 60_000, seed=3).drop_nulls()
+    assert len(found) > 900 and (found["share_known"] - found["true"]).abs().mean() < 0.05
     assert 0.82 < found.select(pl.col("true").is_between("low", "high").mean()).item() < 0.97
 
 

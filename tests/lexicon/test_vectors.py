@@ -75,7 +75,7 @@ def test_the_real_fasttext_sample(real_data):
 
 def require_encoder(name):
     try:
-        encoder._encode(["cat"], name)
+        encoder.encode(["cat"], name)
     except VpdmError as error:
         pytest.skip(str(error))
 
@@ -101,7 +101,7 @@ def test_the_encoder_equals_transformers(name):
     words = ["cat", "unbelievably", "give up", "don't", "árbol", "straße", "学生"]
     command = [sys.executable, "-c", REFERENCE, name, encoder.REVISIONS[name], *words]
     expected = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(reference)}))
-    np.testing.assert_allclose(encoder._encode(words, name), expected, atol=1e-4)
+    np.testing.assert_allclose(encoder.encode(words, name), expected, atol=1e-4)
 
 
 def test_the_encoder_puts_like_meanings_together():

@@ -70,8 +70,9 @@ class Fitted:
         self, words: list[str], entries: pl.DataFrame | None = None, by_form: bool = False
     ) -> WordFeatures | None:
         """New words, as far as the model reads them."""
-        blocks = () if by_form else self.model.reads_meaning
-        return self.lexicon.describe(words, blocks, entries) if self.lexicon and words else None
+        if not (self.lexicon and words):
+            return None
+        return self.lexicon.describe(words, () if by_form else self.model.reads_meaning, entries)
 
     def are_answered(self, word: np.ndarray) -> np.ndarray:
         return word < len(self.vocabulary.words) - self.unanswered

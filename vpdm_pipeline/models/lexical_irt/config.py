@@ -55,6 +55,9 @@ USUAL_SLOPE, STEEPEST_SLOPE = 1.5, 4.0
 FLAT_SLOPE = 0.5  # below it, the logs' words are known because they were taught, whatever their rank
 MOST_EXTRAPOLATED = 0.25  # the share of a size that may lie beyond the logs' ranks, for the logs to support it
 FLOOR_LEVERAGE = 12.0  # logits of level for each unit of floor, for a learner who knows nothing
+# Where items have few answers, their ease takes up lucky guesses and the floor comes out too low. On simulated logs,
+# that bias is about this many times the floor's posterior variance, and at most this much.
+FLOOR_BIAS, MOST_FLOOR_BIAS = 40.0, 0.03
 CURVE_ERROR = 0.07  # logits: no number of answers removes the uncertainty about the shape of the curve
 SHARED_ORDER = 0.3  # the share of the variance in when a word is first met that a course's order explains
 WIDEST_RATIO, WIDEST_SLACK = 4, 100  # a size is withheld where high > WIDEST_RATIO * low + WIDEST_SLACK

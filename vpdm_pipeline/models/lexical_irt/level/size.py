@@ -10,8 +10,10 @@ from ...words import WordInputs
 from ..config import (
     CURVE_ERROR,
     FLAT_SLOPE,
+    FLOOR_BIAS,
     FLOOR_LEVERAGE,
     MOST_EXTRAPOLATED,
+    MOST_FLOOR_BIAS,
     SHARED_ORDER,
     STEEPEST_SLOPE,
     USUAL_SLOPE,
@@ -106,7 +108,8 @@ class Scale:
         """(3, learners): the levels behind the low end of a 90% interval, the estimate and the high end."""
         # Had the floor been lower, more of the right answers would have been knowledge: the more so, the less is known.
         known = self.expected(level) / self.ceiling
-        from_floor = self.floor_variance * (FLOOR_LEVERAGE * (1 - known) ** 2) ** 2
+        floor_error = self.floor_variance + min(FLOOR_BIAS * self.floor_variance, MOST_FLOOR_BIAS) ** 2
+        from_floor = floor_error * (FLOOR_LEVERAGE * (1 - known) ** 2) ** 2
         half_width = Z_90 * np.sqrt(variance + self.error + from_floor)
         return np.stack([level - half_width, level, level + half_width])
 
