@@ -28,7 +28,7 @@ def reviews(first, count=4):
 @pytest.fixture(scope="module")
 def ann(tmp_path_factory):
     profile = Profile(tmp_path_factory.mktemp("anki") / "ann")
-    buttons = [(OAK, 0, 1), (OAK, 0, 2), (OAK, 1, 3), ("42", 0, 4), ("gone", 0, 3)]
+    buttons = [(OAK, 0, 1), (OAK, 0, 2), (OAK, 1, 3), ("007", 0, 4), ("gone", 0, 3)]
     profile.study([(*each, START + day * DAY) for day, each in enumerate(buttons)])
     profile.reschedule(OAK)
     profile.delete("gone")
@@ -52,7 +52,7 @@ def test_every_form_of_a_collection_gives_its_answers(exports, ann, tmp_path, na
     before = {file: file.read_bytes() for file in path.parent.iterdir() if file.is_file()}
     log = exports.read(path, outcomes={"correct": [1]}, columns={"word": "deck"})
     expected = [("oak", "Card 1", 0), ("oak", "Card 1", 1), ("oak", "Card 2", 1)]
-    assert log.select("word", "format", "correct").rows() == [*expected, ("42", "Card 1", 1)]
+    assert log.select("word", "format", "correct").rows() == [*expected, ("007", "Card 1", 1)]
     assert log.select("learner", "timestamp", "response_time").row(0) == (
         "ann",
         datetime.fromtimestamp(START / 1e3, UTC),
@@ -61,9 +61,17 @@ def test_every_form_of_a_collection_gives_its_answers(exports, ann, tmp_path, na
     assert {file: file.read_bytes() for file in path.parent.iterdir() if file.is_file()} == before
 
 
-def test_a_deck_can_be_chosen(exports, ann):
-    assert len(exports.read(ann.path, where={"deck": "Default"})) == 4
-    assert exports.read(ann.path, where={"deck": "Spanish"}).is_empty()
+@pytest.mark.parametrize("legacy", [False, True])
+def test_the_sort_field_is_the_word_and_a_deck_has_its_subdecks(exports, tmp_path, legacy):
+    collection = Collection(str((profile := Profile(tmp_path / "ann").study(reviews(0))).path))
+    kind = collection.models.by_name("Basic (and reversed card)")
+    collection.models.set_sort_index(kind, 1)
+    collection.models.save(kind)
+    collection.set_deck(collection.find_cards(""), collection.decks.id("Trees::Unit 1"))
+    collection.close()
+    package = profile.export(tmp_path / "ann.apkg", legacy)
+    assert exports.read(package, where={"deck": "Trees"})["word"].to_list() == ["its meaning"] * 4
+    assert exports.read(package, where={"subdeck": "Trees::Unit 2"}).is_empty()
 
 
 def learners(exports, inbox):

@@ -1,6 +1,7 @@
 """Exports of forms, platforms and flash-card apps, which are easily taken for something else."""
 
 import json
+import re
 
 import polars as pl
 import pytest
@@ -26,6 +27,31 @@ def test_a_score_beside_the_chosen_option_is_the_outcome(exports, score, right, 
     header = f"Email,Total score,oak,{score.format('oak')},oak [Feedback],elm,{score.format('elm')}\n"
     rows = f"ann@school.test,1.00 / 2,False,{right},,True,{wrong}\nbob@school.test,0.00 / 2,True,{wrong},,,\n"
     assert answers(exports.read(header + rows)) == ANSWERS
+
+
+def test_a_form_loses_no_question_and_names_learners_by_their_address(exports):
+    header = "ID,Email,Name,Class,Points - Class,oak,Points - oak,elm,Points - elm,ash,Points - ash\n"
+    form = header + "1,ann@school.test,Ann,x,,a,1,b,0,c,2\n2,bob@school.test,Bob,x,,a,0,b,1,c,0\n"
+    with pytest.raises(VpdmError, match='the outcome "2" for "ash"'):
+        exports.read(form)
+    log = exports.read(form, outcomes={"correct": [1, 2]})
+    assert answers(log)[:4] == [*ANSWERS[:2], ("ann@school.test", "ash", 1), ANSWERS[2]] and len(log) == 6
+    nameless = re.sub(r"\w+@school.test,\w+", "anonymous,", form)
+    assert {"1", "anonymous"}.isdisjoint(exports.read(nameless, outcomes={"correct": [1, 2]})["learner"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "voc_oak,voc_elm",
+        "oak_correct,elm_correct",
+        "actor,verb,object",
+        "high,high score,starting,starting point,oak,elm,ash",
+    ],
+)
+def test_a_row_for_each_learner_is_wide_whatever_its_words(exports, words):
+    rows = "".join(f"{learner},30{f',{learner % 2}' * len(words.split(','))}\n" for learner in range(4))
+    assert exports.read(f"id,age,{words}\n{rows}")["word"].unique(maintain_order=True).to_list() == words.split(",")
 
 
 def test_a_table_of_true_and_false_says_how_it_was_taken(exports, capsys):
@@ -69,6 +95,18 @@ def test_statements_nested_or_flat_give_their_answers_and_nothing_else(exports):
     assert exports.merge(columns, json.dumps(statements[:2]))[1].counted_once == 2
 
 
+def test_statements_of_one_quiz_go_by_their_questions_and_points_or_by_the_settings(exports):
+    def scored(number, learner, word, right):
+        about = {"name": {"en": "Untitled"}, "description": {"en": word}}
+        return statement(number, learner, word, right, **about) | {"result": {"score": {"raw": 2 * right, "max": 2}}}
+
+    content = json.dumps(
+        [*(scored(at, *each) for at, each in enumerate(ANSWERS)), scored(3, "x", "ash", 1) | {"voided": True}]
+    )
+    assert answers(exports.read(content)) == ANSWERS
+    assert answers(exports.read(content, {"word": "object.id"}))[1] == (ANSWERS[0][0], "https://school.test/1", 0)
+
+
 def test_statements_without_an_answer_are_refused(exports):
     with pytest.raises(VpdmError, match='"verb" has "passed", and not "answered"'):
         exports.read(json.dumps([statement(0, "a", "unit 1", 1, "passed")]))
@@ -79,7 +117,9 @@ def test_statements_without_an_answer_are_refused(exports):
     [
         "id,created_at,subject_id,incorrect_meaning,incorrect_reading\n1,2024-05-01,8,0,0\n2,2024-05-02,9,1,0\n",
         '{"who":"a","card":{"n":8},"result":{"success":true,"completion":true}}\n' * 2,
-        "user,usedHint,wasTimed\na,1,0\nb,0,0\n",
+        "id,card,remembered,hint\n1,8,1,0\n2,9,0,0\n",
+        "date,kanji,meaning ok,reading ok\n2024-05-01,月,1,0\n2024-05-02,火,0,0\n",
+        "user,card,sense,sense_correct,sound,sound_correct\nu,oak,x,1,y,0\nu,elm,x,1,y,1\n",
     ],
 )
 def test_the_fields_of_an_event_are_no_words(exports, content):

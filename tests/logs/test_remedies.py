@@ -46,6 +46,12 @@ FILES = {
         "7,cross,,0,oak\n7,trial,yes,1,oak\n7,cross,,0,elm\n7,trial,no,0,elm\n8,trial,,0,oak\nEND OF FILE",
         "7 oak 1, 7 elm 0, 8 oak 0",
     ),
+    "screens with a response": (
+        "user,Screen,Zone Type,Response,Correct,word\n"
+        "7,2,content_audio,PLAY,0,oak\n7,2,response_button,x,1,oak\n7,3,continue_button,,0,oak\n7,3,continue_button,,0,oak\n",
+        "7 oak 1",
+    ),
+    "views among events": ("user,word,event_type,correct\nu,oak,view,0\nu,oak,answer,1\n", "u oak 1"),
     "two sheets": (workbook(march=SHEET, april=SHEET), "u oak 1, u oak 1"),
 }
 

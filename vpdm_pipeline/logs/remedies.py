@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from ..errors import VpdmError
-from .cells import ABSENT, VERDICTS, parse_tallies, spellings
+from .cells import ABSENT, VERDICTS, are_absent, parse_tallies, spellings
 from .mapping import Mapping
 from .names import UNDIRECTED, listed, plain, quoted
 from .options import Rules
@@ -25,8 +25,8 @@ SCALES = {
 }
 _TOTALS = re.compile("seen|total|attempts|tries|trials|answers|shown|asked|outof")
 _MISTAKES = re.compile("wrong|incorrect|mistake|error")
-_SCREENS = re.compile("screen|zone|display|sender|phase|routine|(trial|event|row)type")
-_NO_QUESTION = "fixation|instruction|feedback|blank|break|consent|debrief|welcome|intro"
+_SCREENS = re.compile("screen|zone|display|sender|phase|routine|^task$|(trial|event|row)type")
+_NO_QUESTION = "fixation|instruction|feedback|blank|break|consent|debrief|welcome|intro|content|continue|view|study"
 _PASTE = "in vpdm.toml:\n\n"
 
 
@@ -68,18 +68,23 @@ def refuse_screens(mapping: Mapping) -> None:
     sample, role = mapping.grid.sample, "correct" if "correct" in mapping.found else "wrong"
     right = mapping.rules.read_outcomes(sample[mapping.found[role]], wrong=role == "wrong")
     responses = [name for name in mapping.unused() if mapping.among[name] == "response"]
+    silent, offers = are_absent(sample[responses[0]]) if responses else pl.lit(False), []
     for name in (name for name in mapping.unused() if _SCREENS.search(mapping.among[name])):
-        rows = pl.DataFrame({"screen": spellings(sample[name]).fill_null(""), "right": right})
-        unasked = sample[responses[0]].is_null() if responses else rows["screen"].str.contains(_NO_QUESTION)
-        rows = rows.with_columns(unasked=unasked).filter(pl.col("right") >= 0)
-        screens = rows.group_by("screen").agg(is_idle=(pl.col("unasked") & (pl.col("right") == 0)).all()).sort("screen")
-        idle, asking = (screens.filter(is_idle=each)["screen"].to_list() for each in (True, False))
-        if idle and asking and plain(header := mapping.header(name)) not in map(plain, mapping.rules.options.where):
-            raise VpdmError(
-                f"its rows where {quoted(header)} is {listed(idle)} ask nothing, and would count as wrong answers. "
-                f"If they are answers, list them here too. Choose the rows {_PASTE}"
-                f"[logs]\nwhere = {{ {quoted(header)} = [{listed(asking, len(asking))}] }}"
-            )
+        rows = pl.DataFrame({"screen": spellings(sample[name]).fill_null(""), "right": right}).with_columns(
+            silent=silent
+        )
+        unasked = (pl.col("silent").all() & (pl.len() > 1)) | pl.first("screen").str.contains(_NO_QUESTION)
+        screens = rows.filter(right >= 0).group_by("screen").agg(pl.len(), idle=unasked & (pl.max("right") == 0))
+        idle, asking = (screens.filter(idle=each).sort("screen") for each in (True, False))
+        if len(idle) and len(asking) and mapping.among[name] not in map(plain, mapping.rules.options.where):
+            offers.append((idle["len"].sum(), quoted(mapping.header(name)), [*idle["screen"]], [*asking["screen"]]))
+    if offers:
+        _, header, left_out, kept = max(offers)
+        raise VpdmError(
+            f"its rows where {header} is {listed(left_out)} ask nothing, and would count as wrong answers. If they are "
+            f"answers, list them here too. Choose the rows {_PASTE}"
+            f"[logs]\nwhere = {{ {header} = [{listed(kept, len(kept))}] }}"
+        )
 
 
 def unread_outcomes(mapping: Mapping, names: Sequence[str]) -> str:

@@ -23,7 +23,10 @@ TRAITS = "gender sex male female native group consent treatment condition passed
 
 # A program's name for a field, such as `result.success` or `usedHint`. With a number, it is that of a question.
 _VARIABLE = re.compile(r"\D*([a-z][_.][a-zA-Z]|[a-z][A-Z])\D*")
-_OF_OUTCOMES = re.compile("correct|success|result|wrong|mistake|error|complet", re.IGNORECASE)
+_FIELD = re.compile(
+    r"(?i)((in)?correct|success|result|wrong|mistakes?|errors?)[_.].*|(.*[ _.])?(ok|remembered|hint(ed)?)"
+)
+_CHOICE = re.compile(r"(?i)[_. ](resp|response|answer|choice)$")
 _POINTS = "score|points?|correct|marks?|puntuación|pontuação|punktzahl|punteggio|スコア|点数"
 _SCORE = re.compile(rf"(.+?)[-–\s_.:\[(]+(?:{_POINTS})[\])]?|(?:{_POINTS})[-–\s_.:]+(.+)", re.IGNORECASE)
 
@@ -44,13 +47,19 @@ class Columnwise:
         taken |= {name for name in grid.names if meanings.get(headers[name]) not in (None, "", A_WORD)}
         spelt = parse_words(pl.Series(grid.header))
         free = [name for name, word in zip(grid.names, spelt, strict=True) if word and name not in taken]
+        others = _without_outcomes(grid, free, rules) if free else set()
+        self.words = {name: headers[name] for name in free if name not in others or meanings.get(headers[name])}
         # Where a score stands beside the option that was chosen, the score is the outcome.
-        found, own = {name: _SCORE.fullmatch(headers[name][:300]) for name in free}, set(grid.header)
-        scores = {name: each[1] or each[2] for name, each in found.items() if each and (each[1] or each[2]) in own}
-        self.is_scored = len(scores) > 1
-        words = scores if self.is_scored else {name: headers[name] for name in free}
-        others = _without_outcomes(grid, [*words], rules) if words else set()
-        self.words = {name: word for name, word in words.items() if name not in others or meanings.get(headers[name])}
+        found, chosen = {name: _SCORE.fullmatch(headers[name][:300]) for name in free}, {*map(_as_chosen, grid.header)}
+        scores = {name: each[1] or each[2] for name, each in found.items() if each and (each[1] or each[2]) in chosen}
+        unpaired = {_as_chosen(word) for name, word in self.words.items() if name not in scores} - {*scores.values()}
+        self.is_scored = len(scores) > 1 and len(scores) >= len(
+            [word for word in unpaired if "feedback" not in plain(word)]
+        )
+        if self.is_scored:  # but a question such as the pupil's name has no points to give
+            self.words = {
+                name: word for name, word in scores.items() if not grid.sample[name].str.ends_with("/ 0").any()
+            }
         self.others = Mapping(grid, rules, among=[name for name in headers if name not in self.words])
 
     @cached_property
@@ -61,11 +70,7 @@ class Columnwise:
     @cached_property
     def fields(self) -> list[str]:
         """Those of them that read as the fields of an answer, and not as words."""
-        return [
-            word
-            for word in self.answered
-            if plain(word) in OUTCOME_HEADERS or (_VARIABLE.fullmatch(word[:100]) and _OF_OUTCOMES.search(word))
-        ]
+        return [word for word in self.answered if plain(word) in OUTCOME_HEADERS or _FIELD.fullmatch(word[:100])]
 
     @cached_property
     def ids(self) -> list[str]:
@@ -89,7 +94,7 @@ class Columnwise:
                 f"it is not a wide table: no word heads a column of outcomes in {listed(self.grid.header)}. "
                 "If each row is an answer, remove `layout` from [logs], and name its columns under [columns]."
             )
-        if is_given or (self.is_scored and self.answered):
+        if is_given:
             return True
         # With no header, the first row of outcomes has been taken for one.
         if len(self.answered) < 2 or not self.rules.read_outcomes(pl.Series(self.answered)).has_nulls():
@@ -97,18 +102,24 @@ class Columnwise:
         known = {*self.ids, *others.candidates("format"), *others.candidates("timestamp"), *self.grid.added}
         unknown = [name for name in others.among if name not in known and others.header(name)]
         repeats = any(map(others.repeats, self.ids))
+        if self.is_scored:
+            asked = {*self.words.values()}
+            rest = (name for name in unknown if not any(word in others.header(name) for word in asked))
+            return not (repeats and any(map(others.has_words, rest)))
         if len(self.answered) >= SURELY_WIDE:
             return not (self.fields and unknown and repeats)
         variables = [word for word in self.answered if _VARIABLE.fullmatch(word[:100])]
         # The few words of a short long log can all be such as `right` and `no`.
         flags = Mapping(self.grid, self.rules, among=[*self.words])
         has_words = flags.candidates("word", lambda name: flags.values(name).str.contains(r"^\D").any())
-        if 2 * len(variables) > len(self.answered) or {*variables} & {*self.fields} or (self.fields and has_words):
-            return False
-        if repeats:
-            return not (self.fields or unknown)
         texts = [name for name in unknown if 2 * others.values(name).str.contains(r"^\D").sum() > len(self.grid.sample)]
-        return not (self.fields and texts) and (bool(self.ids) or len(texts) < 2 or not any(map(others.repeats, texts)))
+        if self.fields and (has_words or texts or {*variables} & {*self.fields}):
+            return False
+        if (repeats and (self.fields or unknown)) or (unknown and 2 * len(self.fields) > len(self.answered)):
+            return False
+        if 2 * len(variables) > len(self.answered):
+            return bool(self.ids) and not any(map(others.repeats, texts))
+        return bool(self.ids) or len(texts) < 2 or not any(map(others.repeats, texts))
 
     def plan(self, warn: Warn) -> ReadingPlan:
         grid, options, mapping = (
@@ -123,9 +134,12 @@ class Columnwise:
         is_index = is_index and (
             mapping.values("0").str.contains(r"\D").any() or mapping.values("0").is_duplicated().any()
         )
+        if self.is_scored:  # a form's `ID` numbers its responses, and without a login every address is "anonymous"
+            ids = [name for name in ids if mapping.among[name] != "id" and "anonymous" not in mapping.values(name)]
+            ids = [name for name in ids if mapping.values(name).str.contains("@").any()] or ids
         for name in ["0"] if is_index else [name for name in ids if mapping.among[name] == "id"]:
             mapping.found.setdefault("learner", name)
-        mapping.find_learner(required=False)
+        mapping.find_learner(required=False, fits=lambda name: name in ids and bool(len(mapping.values(name))))
         mapping.allow_format_and_time()
         if digest := None if "learner" in mapping.found else table_digest(grid):
             warn("No column holds a learner's id, so each row is a learner, named after the table and the row.")
@@ -139,6 +153,10 @@ class Columnwise:
         if any(spellings(mapping.values(name)).is_in(TRUE_AND_FALSE).any() for name in [*self.words][:SURELY_WIDE]):
             warn("Read True or Yes as a right answer. If they are the options that learners chose, score them first.")
         return plan
+
+
+def _as_chosen(header: str) -> str:
+    return _CHOICE.sub("", header)
 
 
 def table_digest(grid: Grid) -> str:

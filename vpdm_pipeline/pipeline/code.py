@@ -41,7 +41,7 @@ TABLES = Code(
     *("cleaning.py", "logs/formats/delimited.py", "logs/formats/workbook.py"),
     libraries=("chardet", "fastexcel"),
 )
-READER = TABLES + Code("logs/", "pipeline/inbox.py", "pipeline/plans.py", libraries=("pydantic",))
+READER = TABLES + Code("logs/", "pipeline/inbox.py", "pipeline/plans.py", libraries=("pyarrow", "pydantic"))
 DATASET = Code("dataset/", "logs/cells.py", "logs/schema.py", "logs/writing.py", "models/protocol.py")
 LEXICON = Code(
     "lexicon/",

@@ -23,6 +23,7 @@ SERVING_NEEDS = (
         "numpy",
         "pandas",
         "polars",
+        "pyarrow",
         "pydantic",
         "safetensors",
         "scipy",

@@ -18,14 +18,14 @@ from ..source import Source, within_limit
 KIND, MARK = "Anki collection", b"SQLite format 3\0"
 # Newest first. Beside a newer one, the last only has a card that says to upgrade.
 MEMBERS = ("collection.anki21b", "collection.anki21", "collection.anki2")
-HEADER = ["sort field", "template", "button", "time", "seconds", "review", "entry", "deck"]
+HEADER = ["sort field", "template", "button", "time", "seconds", "review", "entry", "deck", "subdeck"]
 ROLES = ["word", "format", "correct", "timestamp", "response_time", "event"]
 BUTTONS: dict[str, int | None] = {"1": 0, "2": 1, "3": 1, "4": 1}  # Again, Hard, Good and Easy
 
 _OWN_NAME = re.compile(r"(collection|backup)([-_ ][-\d@. ]+)?( ?\(\d+\))?", re.IGNORECASE)
 _MANUAL = 4  # this type of entry, and the later ones, set a date without an answer
 _REVIEWS = """
-    SELECT revlog.id, ease, revlog.type, revlog.time, cid, ord, iif(odid, odid, did), mid, CAST(sfld AS TEXT), flds
+    SELECT revlog.id, ease, revlog.type, revlog.time, cid, ord, iif(odid, odid, did), mid, flds
     FROM revlog LEFT JOIN cards ON cards.id = cid LEFT JOIN notes ON notes.id = nid ORDER BY revlog.id"""
 # What damage gives, from the archive down to a cell of the wrong type.
 _DAMAGE = (sqlite3.Error, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError, ValueError)
@@ -84,24 +84,24 @@ def _reviews(database: sqlite3.Connection) -> list[tuple[str | None, ...]]:
     if any(kinds.get(name) != "table" for name in ("revlog", "cards", "notes", "col")) or "view" in kinds.values():
         raise VpdmError("it is a SQLite database, and not Anki's. Read it through [[sources]] in vpdm.toml.")
     if "templates" in kinds:
+        sorted_by = {note: _sort_field(config) for note, config in database.execute("SELECT id, config FROM notetypes")}
         templates = {(note, at): name for note, at, name in database.execute("SELECT ntid, ord, name FROM templates")}
         decks = {deck: name.replace("\x1f", "::") for deck, name in database.execute("SELECT id, name FROM decks")}
     else:  # before 2020, and in packages for older versions
         notes, named = map(json.loads, database.execute("SELECT models, decks FROM col").fetchone())
         templates = {(int(key), each["ord"]): each["name"] for key, note in notes.items() for each in note["tmpls"]}
+        sorted_by = {int(key): note["sortf"] for key, note in notes.items()}
         decks = {int(key): deck["name"] for key, deck in named.items()}
     rows = list[tuple[str | None, ...]]()
-    for time, button, kind, taken, card, at, deck, note, word, fields in database.execute(_REVIEWS):
-        entry = "rescheduling" if kind >= _MANUAL or not button else "deleted card" if word is None else "answer"
+    for time, button, kind, taken, card, at, deck, note, fields in database.execute(_REVIEWS):
+        entry = "rescheduling" if kind >= _MANUAL or not button else "deleted card" if fields is None else "answer"
         template = templates.get((note, at)) or templates.get((note, 0))  # all the clozes of a note share one
-        word, seconds = word and _without_pictures(word, fields), str(taken / 1000)
-        rows.append((word, template, str(button), str(time), seconds, f"{time}-{card}", entry, decks.get(deck)))
+        word, path = fields and fields.split("\x1f")[sorted_by.get(note, 0)], decks.get(deck, "")
+        review = word, template, str(button), str(time), str(taken / 1000), f"{time}-{card}"
+        rows.append((*review, entry, path.partition("::")[0], path))
     return rows
 
 
-def _without_pictures(sort_field: str, fields: str) -> str:
-    """Anki puts the names of their files in their place."""
-    rest = sort_field
-    for name in re.findall(r'src="([^"]+)"', fields):
-        rest = rest.replace(f" {name} ", " ")
-    return rest.strip() or sort_field
+def _sort_field(config: bytes) -> int:
+    """The second field of a protocol buffer, which leaves out any that is 0."""
+    return found[1][0] if (found := re.match(rb"(?s)(?:\x08.)?\x10(.)", config)) else 0

@@ -13,11 +13,12 @@ from ..schema import ROLES
 _ACTOR = "actormbox actoraccountname actormboxsha1sum actoropenid actor(id|email)? actorname"
 _VERB = "verb(id)? verb(display|name).*"
 _OPTIONAL = {"format": "(object)?(definition)?interactiontype", "timestamp": "timestamp stored", "event": "id"}
+_VERBS = "(?i)://|answered|responded|attempted|completed|passed|failed|experienced|launched|initialized"
 _ANSWERS = ("answered", "responded")
 
 
 def as_statements(grid: Grid, rules: Rules) -> Grid | None:
-    """None unless it has actors, verbs and objects. A table that has a column of words besides is an ordinary log."""
+    """None unless it has actors, verbs and objects. With a column of words besides, it is an ordinary log."""
     headers = {name: plain(header).removeprefix("statement") for name, header in grid.headers.items()}
 
     def columns(patterns: str) -> list[str]:
@@ -27,21 +28,31 @@ def as_statements(grid: Grid, rules: Rules) -> Grid | None:
         cells = pl.col(columns(patterns)).cast(pl.String).str.strip_chars().replace("", None)
         return pl.coalesce(cells, pl.lit(None, pl.String))
 
-    has_words = columns(" ".join(ROLES["word"][0])) or (rules.columns.word and named(grid, rules.columns.word))
-    if has_words or not (columns(_ACTOR) and columns(_VERB) and columns("object(id|name|definitionname.*)?")):
+    is_like = columns(_ACTOR) and columns(_VERB) and columns("object(id|name|definitionname.*)?")
+    if not is_like or columns(" ".join(ROLES["word"][0])):
+        return None
+    if not grid.sample[columns(_VERB)[0]].str.contains(_VERBS).any():
         return None
     language = plain(re.split("[-_]", rules.language)[0])
     name = first(f"object(definition)?name{language}.* object(definition)?name.*")
+    if grid.sample.select(name.drop_nulls().n_unique()).item() == 1:  # it is the quiz's, as in H5P
+        name = pl.coalesce(first("objectdefinitiondescription.*"), name)
+    points = first("(result)?scoreraw") + " / " + first("(result)?scoremax")
     verb, address = first(_VERB).str.replace("^.*[/#]", "").str.to_lowercase(), first("object(id)?")
     voided = [each for batch in grid.batches() for each in batch.filter(verb == "voided").select(address).to_series()]
     # The result of a whole quiz is `answered` too, as a compound.
-    is_no_answer = (first(_OPTIONAL["format"]) == "compound") | first("id").is_in(voided)
+    is_no_answer = (first(_OPTIONAL["format"]) == "compound") | first("id").is_in(voided) | (first("voided") == "true")
     added = {
         "actor": first(_ACTOR).str.strip_prefix("mailto:"),
         "verb": pl.when(is_no_answer).then(None).otherwise(verb),
         "object": pl.coalesce(name, address),
-        "success": first("(result)?success (result)?scorescaled (is)?correct"),
+        "success": pl.coalesce(first("(result)?success (result)?scorescaled (is)?correct"), points),
     }
     roles = {"learner": "/actor", "word": "/object", "correct": "/success"}
     roles |= {role: found[0] for role, patterns in _OPTIONAL.items() if (found := columns(patterns))}
+    roles |= {
+        role: found[0]
+        for role, header in rules.columns
+        if header and role != "wrong" and (found := named(grid, header))
+    }
     return grid.adding(added, Known(roles, {"/verb": _ANSWERS}, None, "xAPI statements"))
