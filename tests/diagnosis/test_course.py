@@ -82,7 +82,12 @@ def test_a_beginner_is_placed_at_the_start_soon_and_the_test_makes_no_cards(cour
 
 def test_whoever_knows_everything_gets_none_of_the_first_words(course):
     answers = take_test(course, 1)
-    assert {*WORDS[: 4 * UNIT]}.isdisjoint(each["word"] for each in course.session(answers=answers))
+    assert {*WORDS[: 4 * UNIT]}.isdisjoint(each["word"] for each in course.session(answers=answers, size=500))
+    assert {*WORDS[: 4 * UNIT]}.isdisjoint(each["word"] for each in course.recommend(answers=answers, count=500))
+
+
+def test_misses_in_a_late_unit_place_nobody_there(course):
+    assert course.diagnose(answers=[{"word": word, "correct": 0} for word in WORDS[160:180]])[0]["unit"] == "Unit 1"
 
 
 def test_without_a_test_nobody_skips_a_unit(course):

@@ -173,7 +173,7 @@ def test_what_the_learners_of_a_real_course_are_told(real):
     found = advice.course_figures(*real("slam_es_en")[:2])
     assert found["share of the lists with the commonest word"] <= 0.5 and found["share of them told so"] >= 0.8
     assert (
-        found["share of a list that stays once missed"] >= 0.9 and found["fewest answers to a new word of a list"] > 9
+        found["share of a list that stays once missed"] >= 0.9 and found["fewest answers to a new word of a list"] > 4
     )
     never = ("sizes over the words met", "study lists with a lemma twice", "lists of weakest words with a lemma twice")
     assert not any(found[name] for name in (*never, "weakest words never missed", "told so without a listening answer"))

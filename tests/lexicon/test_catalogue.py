@@ -48,6 +48,9 @@ def test_a_catalogue_that_cannot_be_read_is_refused(tmp_path, content, cause):
     [
         ("B1,A2,Pre-A1,A1", "Pre-A1,A1,A2,B1"),
         ("HSK 10,HSK 2", "HSK 2,HSK 10"),
+        ("N3,N5,N4", "N5,N4,N3"),
+        ("2,1b,1a", "1a,1b,2"),
+        ("Numbers 11-20,Top 10 verbs,The 4 seasons", "Numbers 11-20,Top 10 verbs,The 4 seasons"),
         ("2.1,1.10,1.9", "1.9,1.10,2.1"),
         ("Greetings,Food,Animals", "Greetings,Food,Animals"),
         ("Basics 1,Basics 2,Animals 1", "Basics 1,Basics 2,Animals 1"),
@@ -57,10 +60,16 @@ def test_labels_are_ordered_as_they_are_numbered_or_else_as_they_come(given, ord
     assert in_order(pl.Series(given.split(","))) == ordered.split(",")
 
 
+def test_labels_are_one_whatever_their_case_and_other_columns_are_named():
+    found = Catalogue.of(pl.DataFrame({"word": [*"abc"], "level": ["A1", "a1", "NA"], "Week": [*"123"]}), "en")
+    assert (found.entries["level"].to_list(), found.ignored) == (["A1", "A1", None], ["Week"])
+
+
 def test_entries_find_the_rank_and_lemma_of_their_word():
     entries = {
         "perro (m)": "perro",
         "el perro": "perro",
+        "perro, el": "perro",
         "levantarse": "levantar",
         "amigo/a": "amigo",
         "clase": "clase",

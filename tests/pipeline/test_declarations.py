@@ -138,7 +138,7 @@ def versions():
         ("cli/main.py", set()),
         ("reports/templates/page.css", {"report"}),
         ("models/lexical_irt/model.py", {"lexical_irt", "screened_logs", "champion", "report"}),
-        ("logs/times.py", {"raw_logs", "responses", "champion"}),
+        ("logs/times.py", {"raw_logs", "responses", "catalogue", "champion"}),
     ],
 )
 def test_an_edit_moves_only_the_steps_that_declare_it(edit, file, steps):

@@ -1,6 +1,7 @@
 """Running a request's command: reading the files that it names, and writing its reply."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -27,6 +28,8 @@ from .output import check_destination, write_table, writing
 from .readable import TEXTS
 from .terminal import write_data
 
+_FILE = re.compile(r"\.(csv|tsv|txt|xlsx?|jsonl?|parquet|gz)$", re.IGNORECASE)
+
 
 def ask(
     request: Request, given: dict[str, Any], home: Home, model: str | None, wants_json: bool, out: str | None
@@ -40,7 +43,7 @@ def ask(
         name: _read(field.kind, given[name], settings, vpdm.language) if isinstance(given[name], Path) else given[name]
         for name, field, _ in request.parameters
     }
-    if named := [Path(each) for each in arguments.get("words") or () if Path(each).suffix and Path(each).is_file()]:
+    if named := [Path(each) for each in arguments.get("words") or () if _FILE.search(each)]:
         arguments["words"] = _entries(named[0], len(arguments["words"]))
     if is_page and out:
         _write_page(vpdm, home, out, arguments)

@@ -51,17 +51,16 @@ def recommend(group: Group, glossary: Glossary, candidates: np.ndarray | None, c
         new = np.setdiff1d(pool, met.word[own], assume_unique=True)
         word, chance = np.r_[met.word[own], new], np.r_[plan.schedule.known[own], snapshot.chance_unmet(learner, new)]
         is_new = np.arange(len(word)) >= len(own)
+        turn = _turn(group, glossary, learner, new, chance[is_new])
         kind = np.r_[
             np.select([missed[own], plan.is_due[own]], [MISSED, DUE], SECURE),
-            np.select([_are_known_already(glossary, chance[is_new]), teachable[new]], [SECURE, NEW], UNTEACHABLE),
+            np.select([_are_known_already(glossary, chance[is_new], turn), teachable[new]], [SECURE, NEW], UNTEACHABLE),
         ]
         by_record = np.r_[record[own] * missed[own], 0 * new]
-        urgency = np.r_[
-            _urgency(group, glossary, word[~is_new], chance[~is_new]),
-            _turn(group, glossary, learner, new, chance[is_new]),
-        ]
+        urgency = np.r_[_urgency(group, glossary, word[~is_new], chance[~is_new]), turn]
         order = np.lexsort([urgency, by_record, kind])
         advice = list[Advice]()
+        order = order[np.isfinite(urgency[order]) | (candidates is not None)]
         for i in order[one_a_lemma((group.words[each] for each in word[order]), glossary, count)]:
             reason = why_new(group, glossary, word[i], chance[i]) if is_new[i] else plan.reason(own[i])
             advice.append({"word": group.words[word[i]], "chance": round(float(chance[i]), 4), "reason": reason})
@@ -73,8 +72,8 @@ def new_words(group: Group, glossary: Glossary, met: np.ndarray) -> tuple[np.nda
     """Those that the group's one learner has yet to learn, in order, with the chance of knowing each."""
     new = np.setdiff1d(glossary.offered, met, assume_unique=True)
     chance = group.snapshot.chance_unmet(0, new)
-    order = np.argsort(_turn(group, glossary, 0, new, chance), kind="stable")
-    order = order[~_are_known_already(glossary, chance[order])]
+    order = np.argsort(turn := _turn(group, glossary, 0, new, chance), kind="stable")
+    order = order[~_are_known_already(glossary, chance, turn)[order]]
     return new[order], chance[order]
 
 
@@ -106,12 +105,12 @@ def _urgency(group: Group, glossary: Glossary, word: np.ndarray, chance: np.ndar
 
 def _turn(group: Group, glossary: Glossary, learner: int, new: np.ndarray, chance: np.ndarray) -> np.ndarray:
     """Likewise for new words. A course goes on from the learner's place: its hardest words would swamp a weak one."""
-    return glossary.syllabus.ranks(group, learner)[new] if glossary.syllabus else _urgency(group, glossary, new, chance)
+    return glossary.syllabus.turns(group, learner)[new] if glossary.syllabus else _urgency(group, glossary, new, chance)
 
 
-def _are_known_already(glossary: Glossary, chance: np.ndarray) -> np.ndarray:
-    """The words of a course are known because they are taught, so an unmet one is never taken as known."""
-    return (chance >= KNOWN) & (not glossary.syllabus)
+def _are_known_already(glossary: Glossary, chance: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """The words of a course are known because they are taught, so only a test shows that an unmet one is known."""
+    return np.isinf(turn) if glossary.syllabus else chance >= KNOWN
 
 
 def why_new(group: Group, glossary: Glossary, word: int, chance: float) -> str:

@@ -25,8 +25,10 @@ class Glossary:
     def lemma(self, word: str) -> str:
         return self._lemmas.get(word) or self._find_lemmas([word])[0]
 
-    def parts(self, entry: str) -> list[str]:
-        return self._language.parts(self._language.bare(self._language.fold(entry)))
+    def parts(self, entry: str) -> list[list[str]]:
+        """Its words, without an article and with it."""
+        folded = self._language.fold(entry)
+        return [self._language.parts(each) for each in (self._language.bare(folded), folded)]
 
     def barred(self, words: list[str]) -> np.ndarray:
         """Whether `never_ask` has each word, or its lemma."""
@@ -48,7 +50,8 @@ class Glossary:
     @cached_property
     def offered(self) -> np.ndarray:
         """The ids of the words that may be offered where a request names no candidates."""
-        fewest = min(FEWEST_LEARNERS, max(np.median(self.learners[self.learners > 0]) / 2, min(2, self.learners.max())))
+        answered = self.learners[self._diagnoser.are_answered(np.arange(len(self._words)))]
+        fewest = min(FEWEST_LEARNERS, max(np.median(answered) / 2, min(2, answered.max())))
         return np.flatnonzero(((self.learners >= fewest) | self._listed) & self._teachable & ~self._barred)
 
     @cached_property

@@ -24,6 +24,7 @@ def chances_shown(group: Group, glossary: Glossary, words: np.ndarray) -> np.nda
 def phrases_shown(group: Group, glossary: Glossary) -> dict[tuple[str, ...], float]:
     """The chance of each phrase that was met, by the lemmas of its words."""
     words = [group.words[word] for word in group.snapshot.met.word]
-    parts = {at: found for at, word in enumerate(words) if len(found := glossary.parts(word)) > 1}
-    chances = group.snapshot.chance_of_met() if parts else np.zeros(0)
-    return {tuple(map(glossary.lemma, found)): float(chances[at]) for at, found in parts.items()}
+    parts = [(at, glossary.parts(word)) for at, word in enumerate(words) if not word.isalpha()]
+    phrases = [(at, each) for at, both in parts for each in both if len(both[0]) > 1]
+    chances = group.snapshot.chance_of_met() if phrases else np.zeros(0)
+    return {tuple(map(glossary.lemma, phrase)): float(chances[at]) for at, phrase in phrases}

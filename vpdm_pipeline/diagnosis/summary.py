@@ -19,7 +19,7 @@ def diagnoses(group: Group, glossary: Glossary, signature: Signature) -> list[Di
             "as_of": f"{times[i]}Z" if group.design.timed else None,
             "vocabulary_size": sizes[i],
             "words_met": {"count": int(met[i]), "known": round(float(known[i]))},
-            "unit": syllabus.unit_at(syllabus.place(group, i)) if syllabus else None,
+            "unit": syllabus.unit_at(syllabus.place(group, i).next) if syllabus else None,
             "levels": levels[i],
             **skills[i],
             "weakest_words": weakest[i],

@@ -1,7 +1,7 @@
 """The order of a course's words, and where in it a learner should go on."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,12 +14,17 @@ UNIT_WORDS = 10  # where no catalogue has units
 MOST_UNKNOWN, MORE_BY_WORD = 10, 0.07
 STRETCH, MOST_UNKNOWN_SHARE = 30, 0.3
 FORMATS = 5
-BEGUN = 0.3  # a learner who has studied this share of a unit, and two words, has got to it
+BEGUN = 0.5  # a learner who has had this share of a unit right, and three words, has got to it
+
+
+class Place(NamedTuple):
+    next: int  # the first word to study
+    tested_out: int  # how many of the first words a test has let the learner skip
 
 
 @dataclass(frozen=True)
 class Syllabus:
-    """A place is a position in `words`, which are ids. Unit `u` begins at `starts[u]`."""
+    """`words` are ids, and a place is a position among them. Unit `u` begins at `starts[u]`."""
 
     words: np.ndarray
     starts: np.ndarray
@@ -47,22 +52,23 @@ class Syllabus:
     def unit_at(self, place: int) -> str:
         return self.names[np.searchsorted(self.starts, place, side="right") - 1]
 
-    def place(self, group: Group, learner: int) -> int:
-        """The first word not studied, from the unit that they have got to or that a test lets them skip to.
+    def place(self, group: Group, learner: int) -> Place:
+        """They go on from the unit that they have got to, or that a test lets them skip to.
 
         Without a test, right answers show only that teaching works, so nobody skips past the words that they have met.
         """
         met = group.snapshot.met
         own = met[slice(*np.searchsorted(met.learner, [learner, learner + 1]))]
         studied = np.isin(self.words, own.word[own.is_studied])
-        counts = np.add.reduceat(studied, self.starts, dtype=np.int64)
-        begun = self.starts[counts >= np.maximum(BEGUN * np.diff(self.starts, append=len(studied)), 2)].max(initial=0)
+        is_right = np.isin(self.words, own.word[own.correct > 0])
+        counts = np.add.reduceat(studied & is_right, self.starts, dtype=np.int64)
+        begun = self.starts[counts >= np.maximum(BEGUN * np.diff(self.starts, append=len(studied)), 3)].max(initial=0)
         skipped = self.skipped(group, learner, -0.5, studied)
-        if not own.is_tested.any():
-            shown = np.flatnonzero(np.isin(self.words, own.word[own.correct > 0])).max(initial=0)
-            skipped = min(skipped, self.starts[self.starts <= shown][-1])
+        if not (is_tested := own.is_tested.any()):
+            skipped = min(skipped, self.starts[self.starts <= np.flatnonzero(is_right).max(initial=0)][-1])
         onward = np.roll(np.arange(len(studied)), -max(begun, skipped))
-        return int(onward[~studied[onward]][0]) if not studied.all() else len(studied) - 1
+        left = onward[~studied[onward] & (onward >= skipped * is_tested)]
+        return Place(int(left[0]) if len(left) else len(studied) - 1, int(skipped * is_tested))
 
     def skipped(self, group: Group, learner: int, sds: float, studied: np.ndarray | bool = False) -> int:
         """The start of the first unit to be taught, were the learner this many standard deviations abler.
@@ -78,8 +84,9 @@ class Syllabus:
         are_few &= unknown[ends] <= MOST_UNKNOWN + MORE_BY_WORD * ends
         return int(ends[np.logical_and.accumulate(are_few)][-1])
 
-    def ranks(self, group: Group, learner: int) -> np.ndarray:
-        """For each of the group's words, how soon it comes from the learner's place. Skipped words come last."""
-        ranks = np.full(len(group.words), len(self.words))
-        ranks[self.words] = (np.arange(len(self.words)) - self.place(group, learner)) % len(self.words)
-        return ranks
+    def turns(self, group: Group, learner: int) -> np.ndarray:
+        """For each of the group's words, how soon it comes from the learner's place: never, if they tested out."""
+        turns, place = np.full(len(group.words), float(len(self.words))), self.place(group, learner)
+        turns[self.words] = (np.arange(len(self.words)) - place.next) % len(self.words)
+        turns[self.words[: place.tested_out]] = np.inf
+        return turns

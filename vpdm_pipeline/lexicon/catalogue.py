@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 from ..errors import VpdmError
-from ..logs.cells import parse_names, parse_words
+from ..logs.cells import are_absent, parse_names, parse_words
 from ..logs.names import plain
 from ..logs.tables import read_columns
 from ..storage import scan_parquet
@@ -24,6 +24,7 @@ HEADERS = {
     "unit": "unit lesson chapter",
 }
 ENTRY = pl.Schema(dict.fromkeys(HEADERS, pl.String()))
+_NUMBERED = re.compile(r"(\D*)(\d{1,9}(?:[.-]\d{1,9})*)([a-z]?)")
 _CEFR = re.compile(r"(pre.?)?[abc][0-2]\S{0,2}", re.IGNORECASE)
 
 
@@ -32,14 +33,16 @@ class Catalogue:
     """`entries` has a row for each word, in the order of the course. Of a word's senses, the first one stands."""
 
     entries: pl.DataFrame = field(default_factory=ENTRY.to_frame)
+    ignored: Sequence[str] = ()  # the headers of its file's other columns
 
     @classmethod
     def of(cls, table: pl.DataFrame, language: str) -> Self:
         """From any of its columns, as text."""
         entries = as_entries(table, language).drop_nulls("word")
+        ignored = [header for header in table.columns if header not in ENTRY]
         places = {unit: at for at, unit in enumerate(in_order(entries["unit"]))}
         place = entries["unit"].replace_strict(places, default=len(places), return_dtype=pl.Int64)
-        return cls(entries.sort(place, maintain_order=True).unique("word", keep="first", maintain_order=True))
+        return cls(entries.sort(place, maintain_order=True).unique("word", keep="first", maintain_order=True), ignored)
 
     @classmethod
     def read(cls, path: Path, language: str) -> Self:
@@ -83,24 +86,34 @@ class Catalogue:
 
 
 def read_entries(path: Path) -> pl.DataFrame:
-    """Those columns of a file that a catalogue may have, under their own names."""
+    """A file's columns. Those that a catalogue may have go under their own names."""
     table = read_columns(path, HEADERS["word"].split())
     headers = {plain(header): header for header in reversed(table.columns)}
     found = {name: [headers[each] for each in usual.split() if each in headers] for name, usual in HEADERS.items()}
-    return table.select(table[some[0]].alias(name) for name, some in found.items() if some)
+    return table.rename({some[0]: name for name, some in found.items() if some and name not in table})
 
 
 def as_entries(table: pl.DataFrame, language: str) -> pl.DataFrame:
     table = table.match_to_schema(ENTRY, missing_columns="insert", extra_columns="ignore")
     words = parse_words(table["word"], language), parse_words(table["translation"]), parse_words(table["pos"])
-    return pl.DataFrame([*words, parse_names(table["level"]), parse_names(table["unit"])], ENTRY)
+    return pl.DataFrame([*words, *(_labels(table[name]) for name in ("level", "unit"))], ENTRY)
+
+
+def _labels(cells: pl.Series) -> pl.Series:
+    """Those that differ only in case are one."""
+    cell, names = pl.first(), parse_names(cells.set(are_absent(cells), None))
+    return names.to_frame().select(cell.first().over(cell.str.to_lowercase())).to_series()
 
 
 def in_order(labels: pl.Series) -> list[str]:
-    """As they are numbered, or else as they first appear."""
+    """As they are numbered, or else as they first appear. A number inside a title, as in `Top 10 verbs`, is none."""
     names: list[str] = labels.drop_nulls().unique(maintain_order=True).to_list()
     if all(map(_CEFR.fullmatch, names)):
         return sorted(names, key=lambda name: (not name.lower().startswith("pre"), name.lower()))
-    numbers = {name: tuple(map(int, re.findall(r"\d{1,9}", name))) for name in names}
-    is_numbered = all(numbers.values()) and len({*numbers.values()}) == len(names)
-    return sorted(names, key=numbers.__getitem__) if is_numbered else names
+    found = [_NUMBERED.match(name.lower()) for name in names]
+    keys = [(*map(int, re.findall(r"\d+", each[2])), *map(ord, each[3])) for each in found if each]
+    if len({*keys}) < len(names) or len(prefixes := {each[1].strip() for each in found if each}) > 1:
+        return names
+    return [
+        name for _, name in sorted(zip(keys, names, strict=True), reverse=prefixes <= {"n", "jlpt n"})
+    ]  # N5 is first

@@ -173,7 +173,7 @@ class Language:
         """The word itself, of a folded entry such as `to borrow`, `perro (m)` or `levantarse`."""
         word = " ".join(_NOTES.sub(" ", entry).split()) if not entry.isalpha() else entry
         if self.code in _PARTICLES and " " in word:
-            word = re.sub(rf"^({_PARTICLES[self.code]}) ", "", word)
+            word = re.sub(rf"^({_PARTICLES[self.code]}) |, ({_PARTICLES[self.code]})$", "", word)
         if self.code in _REFLEXIVE and (verb := re.sub(*_REFLEXIVE[self.code], word)) != word:
             word = verb if self.frequencies.get(verb, 0) > self.frequencies.get(word, 0) else word
         return word or entry

@@ -14,21 +14,9 @@ from ..diagnosis.bundle import Bundle
 from ..diagnosis.rows import FIELDS
 
 SERVING_NEEDS = (
-    *(
-        "filelock",
-        "huggingface-hub",
-        "langcodes",
-        "mlflow",
-        "msgpack",
-        "numpy",
-        "pandas",
-        "polars",
-        "pyarrow",
-        "pydantic",
-        "safetensors",
-        "scipy",
-    ),
-    *("sentencepiece", "simplemma", "tokenizers", "torch", "tqdm", "typing_extensions", "wordfreq", "xxhash"),
+    *("filelock", "huggingface-hub", "langcodes", "mlflow", "msgpack", "numpy", "pandas", "polars", "pyarrow"),
+    *("pydantic", "safetensors", "scipy", "sentencepiece", "simplemma", "tokenizers", "torch", "tqdm"),
+    *("typing_extensions", "wordfreq", "xxhash"),
 )
 
 # Every input is optional and untyped, since each task reads its own fields and names the one at fault itself.

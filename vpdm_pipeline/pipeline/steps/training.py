@@ -23,7 +23,8 @@ from ...models.words import PAIR, VECTOR
 from ...storage import scan_parquet
 from ..code import FITTING, LEXICON, TABLES, Code
 from ..step import PRIVATE_SETTING, Context, Step
-from . import q_matrices, words
+from . import q_matrices
+from . import words as word_steps
 from .dataset import filtered_responses, split
 
 
@@ -136,7 +137,7 @@ def input_params(context: Context) -> dict[str, Any]:
 
 def _declare(name: str, entry: Entry) -> Step[Training]:
     def steps(*names: str | None) -> tuple[Step[Any], ...]:
-        return tuple((vars(words) | vars(q_matrices))[name] for name in names if name)
+        return tuple((vars(word_steps) | vars(q_matrices))[name] for name in names if name)
 
     code = FITTING + Code("evaluation/assessment.py", "evaluation/metrics.py")
     code += Code(*(f"models/{package}/" for package in entry.packages))

@@ -22,7 +22,7 @@ from .dataset import vocabulary
 ENOUGH_COVERED = 0.5
 _WORDS = LEXICON + Code("dataset/vocabulary.py")
 # The encoder's revision is pinned in its source.
-_VECTORS = _WORDS + Code(libraries=("fasttext-community", "tokenizers", "torch"))
+_VECTORS = _WORDS + Code("models/words.py", libraries=("fasttext-community", "tokenizers", "torch"))
 
 
 class FrequencyRanks(TypedDict):
@@ -157,14 +157,25 @@ class CatalogueFacts(TypedDict):
     translated: int
     levels: list[str]
     units: int
+    ignored: list[str]
+    lacking: list[str]
+
+
+def _columns_found(facts: CatalogueFacts, _: Run) -> Finding:
+    if not (facts["ignored"] and facts["lacking"]):
+        return Finding(True, "No column that could be used was ignored.")
+    return Finding(
+        False,
+        f"The catalogue's {listed(facts['ignored'])} went unused. Rename any that is {' or '.join(facts['lacking'])}.",
+    )
 
 
 @step(
     "words",
     settings=("catalogue", "language"),
     files=lambda home, settings: home.named_digest(settings.catalogue),
-    code=LEXICON + TABLES + Code("logs/", libraries=("pydantic",)),
-    on_demand=True,
+    code=LEXICON + TABLES + Code("logs/", libraries=("pyarrow", "pydantic")),
+    checks=(Check("catalogue_columns", "Names the columns that were ignored, if one may be wanted.", _columns_found),),
     contained=True,
 )
 def catalogue(context: Context) -> CatalogueFacts:
@@ -174,7 +185,14 @@ def catalogue(context: Context) -> CatalogueFacts:
         context.folder
     )
     translated = found.entries["translation"].count()
-    return CatalogueFacts(words=len(found), translated=translated, levels=found.levels, units=len(found.units))
+    return CatalogueFacts(
+        words=len(found),
+        translated=translated,
+        levels=found.levels,
+        units=len(found.units),
+        ignored=[*found.ignored],
+        lacking=[cells.name for cells in found.entries if not cells.count()],
+    )
 
 
 class CatalogueVectors(TypedDict):
@@ -188,7 +206,6 @@ class CatalogueVectors(TypedDict):
     settings=("language", "vectors"),
     files=lambda home, settings: home.named_digest(settings.vectors),
     code=_VECTORS,
-    on_demand=True,
     contained=True,
 )
 def catalogue_vectors(context: Context) -> CatalogueVectors:
