@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+REFERENCE := build/reference/.installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --dist=loadgroup --no-loadscope-reorder
 
 .PHONY: demo test test-slow lint compile soak bench install
@@ -11,10 +12,8 @@ demo: $(INSTALLED)
 test: lint compile
 	$(PYTEST) --numprocesses=2
 
-# transformers, the encoder's reference, needs an older tokenizers than vpdm does, so the two go apart.
 # These tests often wait for a server, so two cores keep three workers busy.
-test-slow: compile
-	$(BIN)/pip install --quiet --upgrade --no-deps --target build/reference -r tests/reference.txt
+test-slow: compile $(REFERENCE)
 	$(PYTEST) --numprocesses=3 -m 'slow and not soak'
 
 lint: $(INSTALLED)
@@ -43,4 +42,9 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster,postgres,s3,dev]'
+	touch $@
+
+# transformers, the encoder's reference, needs an older tokenizers than vpdm does, so the two go apart.
+$(REFERENCE): tests/reference.txt | $(INSTALLED)
+	$(BIN)/pip install --quiet --upgrade --no-deps --target build/reference -r tests/reference.txt
 	touch $@

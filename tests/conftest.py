@@ -18,16 +18,21 @@ with suppress(ImportError):  # tests/models also runs where only torch, numpy, s
 gc.set_threshold(50_000)
 
 # A worker takes the next group when it is free, so the two end together only if the short ones come last.
-LONGEST_FIRST = ["stack", "pipeline", "operations", "diagnosis", "tests", "reports"]
+LONGEST_FIRST = ["stack", "pipeline", "test_forgetting", "operations", "tests", "diagnosis", "reports"]
+
+
+def group_of(item):
+    """Its folder, whose tests share costly fixtures, unless its file is long enough to be a group."""
+    return item.path.stem if item.path.stem in LONGEST_FIRST else item.path.parent.name
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     places = {name: place for place, name in enumerate(LONGEST_FIRST)}
-    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+    items.sort(key=lambda item: places.get(group_of(item), len(places)))
     for item in items:
-        if item.path.parent.name != "tests":  # those at the top share no costly fixture
-            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        if group_of(item) != "tests":  # those at the top share no costly fixture
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.fixture(scope="session")

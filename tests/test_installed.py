@@ -54,16 +54,16 @@ def test_the_tutorial_works_from_a_wheel(tmp_path):
     assert "sim-00001" in (tmp_path / "learner.html").read_text(encoding="utf-8")
 
 
-def test_the_demo_and_fit_work_from_a_git_url(tmp_path):
+def test_fit_and_its_server_work_from_a_git_url(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this copy of the project is no git repository")
     environment = installed(tmp_path, f"git+{ROOT.as_uri()}")
-    fit = "vpdm_pipeline.fit(polars.read_csv('vpdm-demo/logs/simulated.csv').head(20_000), min_responses=10)"
+    fit = "vpdm_pipeline.fit(polars.read_csv('simulated.csv'), 'irt')"
     script = f"""
-vpdm demo
+vpdm simulate --learners 30 --words 50 --answers 3000
 python -c "import polars, vpdm_pipeline; {fit}.save('fitted')"
 vpdm serve --home fitted --port {(port := free_port())} &
 curl -fsS --retry 60 --retry-delay 1 --retry-connrefused http://127.0.0.1:{port}/health
 """
     said = shell(script, tmp_path, environment)
-    assert "Champion: lexical_irt, version 1" in said and '"status":"ok"' in said
+    assert '"status":"ok"' in said

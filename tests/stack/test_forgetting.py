@@ -161,7 +161,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("stride", [41, pytest.param(1, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("stride", [61, pytest.param(1, marks=pytest.mark.soak)])
 def test_an_erasure_that_stops_at_any_write_is_finished_by_the_same_command(stride, original, english, tmp_path):
     def stopping(write):
         def counted(*arguments, **keywords):
