@@ -62,6 +62,7 @@ def test_labels_are_ordered_as_they_are_numbered_or_else_as_they_come(given, ord
 
 def test_labels_are_one_whatever_their_case_and_other_columns_are_named():
     found = Catalogue.of(pl.DataFrame({"word": [*"abc"], "level": ["A1", "a1", "NA"], "Week": [*"123"]}), "en")
+    assert Catalogue.of(pl.DataFrame({"word": [*"abc"], "unit": ["1.0", "１", "1.10"]}), "en").units == ["1", "1.10"]
     assert (found.entries["level"].to_list(), found.ignored) == (["A1", "A1", None], ["Week"])
 
 

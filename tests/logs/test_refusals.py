@@ -15,6 +15,7 @@ from vpdm_pipeline.logs.limits import MAX_COLUMNS, MAX_LINE_BYTES
 HEAD = "user,word,correct,timestamp\n"
 RECORD = '{"user":"u","word":"a","correct":1}'
 REFUSED = {
+    "as in word = ": "user,format,correct\nu,listen,1\nu,typed,0\n",
     "usual name for `word`": "user,number,ok,hinted\nu,17,1,0\nu,18,0,0\n",
     "scored first, against the key": "pupil,oak,elm,ash\np,4,2,-1\nq,4,3,2\nr,5,3,2\n",
     "options that learners chose": "user,word,result\nu,oak,B\nu,elm,D\n",

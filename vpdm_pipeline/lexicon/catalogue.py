@@ -38,7 +38,7 @@ class Catalogue:
     @classmethod
     def of(cls, table: pl.DataFrame, language: str) -> Self:
         """From any of its columns, as text."""
-        entries = as_entries(table, language).drop_nulls("word")
+        entries = as_entries(table, language).filter(pl.col("word").str.contains(r"\w"))
         ignored = [header for header in table.columns if header not in ENTRY]
         places = {unit: at for at, unit in enumerate(in_order(entries["unit"]))}
         place = entries["unit"].replace_strict(places, default=len(places), return_dtype=pl.Int64)
@@ -100,8 +100,10 @@ def as_entries(table: pl.DataFrame, language: str) -> pl.DataFrame:
 
 
 def _labels(cells: pl.Series) -> pl.Series:
-    """Those that differ only in case are one."""
-    cell, names = pl.first(), parse_names(cells.set(are_absent(cells), None))
+    """Those that differ only in case, or in how a whole number is written, are one."""
+    cell, text = pl.first(), cells.set(are_absent(cells), None).str.normalize("NFKC")
+    whole = text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
+    names = parse_names(whole.zip_with(text.str.contains(r"(?i)^\d+\.0+$|^[\d.]+e\+\d+$"), text))
     return names.to_frame().select(cell.first().over(cell.str.to_lowercase())).to_series()
 
 

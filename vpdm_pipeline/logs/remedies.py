@@ -31,7 +31,8 @@ _PASTE = "in vpdm.toml:\n\n"
 
 
 def missing_columns(mapping: Mapping, table: Columnwise | None) -> VpdmError:
-    roles, unused = mapping.missing, [name for name in mapping.unused() if len(mapping.values(name))]
+    roles, taken = mapping.missing, [*mapping.candidates("format"), *mapping.candidates("timestamp")]
+    unused = [name for name in mapping.unused() if len(mapping.values(name)) and name not in taken]
     cause = f"no column has a usual name for {' or '.join(f'`{role}`' for role in roles)}. "
     cause += f"The header is {listed(mapping.grid.header)}."
     if table and table.is_possible:
