@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
-from functools import partial
 
 import polars as pl
 
@@ -77,8 +76,10 @@ def parse_learners(values: pl.Series, *, floats: bool = False) -> pl.Series:
 
 
 def parse_words(values: pl.Series, language: str = "") -> pl.Series:
-    clean = partial(clean_words, language=language)
-    return _on_distinct(values, lambda cell: _sound(_bare(cell).map_batches(clean, pl.String)))
+    def clean(words: pl.Series) -> pl.Series:
+        return clean_words(words, language).to_frame().select(_sound(pl.first())).to_series()
+
+    return _on_distinct(values, lambda cell: _bare(cell).map_batches(clean, pl.String))
 
 
 def parse_formats(values: pl.Series) -> pl.Series:

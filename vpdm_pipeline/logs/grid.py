@@ -55,22 +55,31 @@ class Grid:
         """A text is the cell of every row."""
         new = {f"/{header}": pl.lit(each) if isinstance(each, str) else each for header, each in columns.items()}
 
+        if not new:
+            return self
+
         def batches() -> Iterator[pl.DataFrame]:
             return (batch.with_columns(**new) for batch in self.batches())
 
         return replace(self, batches=batches, added=[*dict.fromkeys([*self.added, *new])], known=known or self.known)
 
     @cached_property
-    def sample(self) -> pl.DataFrame:
-        """The first sound rows as stripped text, null where empty, for telling what the columns are."""
+    def first(self) -> pl.DataFrame:
+        """The sound rows of the first batch that has any that are neither empty nor the header again."""
+        is_filled = pl.any_horizontal(pl.col(self.names).cast(pl.String).str.contains(r"\S"))
         for batch in self.batches():
-            rows = batch.filter(pl.col("fault").is_null()).head(SAMPLE_ROWS).select(*self.headers)
-            rows = rows.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
-            rows = rows.filter(pl.any_horizontal(pl.col(self.names).is_not_null()))
-            rows = rows.filter(self.text() != ",".join(self.header))
-            if len(rows):
+            rows = batch.filter(pl.col("fault").is_null())
+            if len(rows.head(SAMPLE_ROWS).filter(is_filled, self.text() != ",".join(self.header))):
                 return rows
         return pl.DataFrame(schema=dict.fromkeys(self.headers, pl.String))
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first sound rows as stripped text, null where empty, for telling what the columns are."""
+        rows = self.first.head(SAMPLE_ROWS).select(
+            pl.col(*self.headers).cast(pl.String).str.strip_chars().replace("", None)
+        )
+        return rows.filter(pl.any_horizontal(pl.col(self.names).is_not_null()), self.text() != ",".join(self.header))
 
     def batches_ahead(self) -> Iterator[pl.DataFrame]:
         """The batches, each read and split on another core while the caller converts the one before."""

@@ -159,7 +159,7 @@ def _date_order(grid: Grid, plan: ReadingPlan, before: Precedent | None) -> Date
     """By the whole file, whose first days may all be before the 13th, or else as in the files before it."""
     if not (name := plan.columns.get("timestamp")):
         return None
-    first = as_text(next(grid.batches(), grid.sample)[name])
+    first = as_text(grid.first[name])
     if first.str.contains(r"^\d{4}").all():  # the year, or a Unix time
         return None
     return find_date_order((batch[name] for batch in grid.batches()), before.date_order if before else None)

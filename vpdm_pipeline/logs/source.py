@@ -66,6 +66,7 @@ class Source:
     path: Path
     encoding: str | None = None
     warnings: list[str] = field(default_factory=list)
+    _found: str = ""  # the encoding, once a pass over the file has come to a byte that tells it
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -138,12 +139,13 @@ class Source:
 
     def _transcoded(self) -> Iterator[bytes]:
         """ASCII reads the same in every encoding but UTF-16, so the choice waits for the first other byte."""
-        decoder, encoding = None, ""
+        decoder = None
         for chunk in self.chunks():
             if decoder is None and chunk.isascii() and b"\0" not in chunk[:2]:
                 yield chunk
                 continue
-            decoder = decoder or codecs.getincrementaldecoder(encoding := self._encoding(chunk))()
+            self._found = encoding = self._found or self._encoding(chunk)
+            decoder = decoder or codecs.getincrementaldecoder(encoding)()
             try:
                 yield _checked(chunk, decoder) if encoding == "utf-8" else decoder.decode(chunk).encode()
             except UnicodeError as error:
@@ -154,7 +156,7 @@ class Source:
                     "`encoding` under [logs]."
                 ) from None
         if decoder and decoder.getstate()[0]:
-            raise VpdmError(f"it ends in the middle of a character, if it is {encoding}. {HALF_WRITTEN}")
+            raise VpdmError(f"it ends in the middle of a character, if it is {self._found}. {HALF_WRITTEN}")
 
     def _encoding(self, chunk: bytes) -> str:
         """chardet is shown the words with accents, which a log's ids and times would drown, and a few others."""
