@@ -20,6 +20,8 @@ from vpdm_pipeline.simulation.world import CONTRASTS
 
 PLANTED = 0.03  # of the items that can be judged
 
+PRONOUNS = ("yo", "tú", "él")  # simplemma files other words under these
+
 
 def course_figures(vpdm: Vpdm, log: pl.DataFrame) -> dict[str, float]:
     """`log` is what the model was fitted to, with Duolingo's formats."""
@@ -34,6 +36,7 @@ def course_figures(vpdm: Vpdm, log: pl.DataFrame) -> dict[str, float]:
 
     def with_a_lemma_twice(table: pl.DataFrame) -> int:
         lemmas = [simplemma.lemmatize(word, "es") for word in table["word"]]
+        lemmas = [word if lemma in PRONOUNS else lemma for word, lemma in zip(table["word"], lemmas, strict=True)]
         return table.filter(table.select("learner", lemma=pl.Series(lemmas)).is_duplicated())["learner"].n_unique()
 
     kept = []

@@ -110,6 +110,7 @@ def test_a_training_is_live_in_mlflow_and_its_failure_fails_both_runs(site, monk
 def test_a_later_run_of_part_of_the_graph_does_not_hide_a_failure(site):
     site.configure('vectors = "gone.vec"', 'models = ["lexical_irt"]')
     assert "gone.vec" in failure(site.materialise("word_vectors"))
+    assert site.materialise("catalogue_vectors").success
     assert "gone.vec" in failure(site.materialise("lexical_irt", "leaderboard", "champion", "report", "run_status"))
     assert site.mlflow_run("lexical_irt").data.params["trained_without"] == "word_vectors"
 
