@@ -95,6 +95,7 @@ def test_without_a_test_nobody_skips_a_unit(course):
         answers = [{"word": word, "correct": 1} for word in WORDS[:studied]]
         assert course.diagnose("new", answers)[0]["unit"] == f"Unit {studied // UNIT + 1}"
         assert course.session("new", answers)[0]["word"] == WORDS[studied]
+    assert course.diagnose("new", [*answers, {"word": WORDS[190], "correct": 1}])[0]["unit"] == "Unit 2"
 
 
 def test_a_test_in_the_logs_makes_no_cards_either(served, small_log):

@@ -55,7 +55,7 @@ class Syllabus:
     def place(self, group: Group, learner: int) -> Place:
         """They go on from the unit that they have got to, or that a test lets them skip to.
 
-        Without a test, right answers show only that teaching works, so nobody skips past the words that they have met.
+        Without a test, right answers show only that teaching works, so nobody skips past the middle of theirs.
         """
         met = group.snapshot.met
         own = met[slice(*np.searchsorted(met.learner, [learner, learner + 1]))]
@@ -65,7 +65,8 @@ class Syllabus:
         begun = self.starts[counts >= np.maximum(BEGUN * np.diff(self.starts, append=len(studied)), 3)].max(initial=0)
         skipped = self.skipped(group, learner, -0.5, studied)
         if not (is_tested := own.is_tested.any()):
-            skipped = min(skipped, self.starts[self.starts <= np.flatnonzero(is_right).max(initial=0)][-1])
+            middle = np.searchsorted(is_right.cumsum(), is_right.sum() / 2)
+            skipped = min(skipped, self.starts[self.starts <= middle][-1])
         onward = np.roll(np.arange(len(studied)), -max(begun, skipped))
         left = onward[~studied[onward] & (onward >= skipped * is_tested)]
         return Place(int(left[0]) if len(left) else len(studied) - 1, int(skipped * is_tested))
