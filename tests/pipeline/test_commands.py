@@ -70,7 +70,8 @@ def test_progress_and_everyones_reviews_are_tables(trained, learner, tmp_path):
     assert pl.read_parquet(out).equals(vpdm.progress(learner))
     trained.ok("export", "reviews", "--count", 2, "--out", out)
     assert pl.read_parquet(out).equals(vpdm.reviews(count=2))
-    assert "90% interval" in trained.ok("progress", learner).out
+    last = vpdm.progress(learner).row(-1, named=True)
+    assert f"{last['low']:,.0f} to {last['high']:,.0f}" in trained.ok("progress", learner).out
 
 
 def test_candidates_come_from_a_file(trained, learner, tmp_path):
