@@ -20,8 +20,9 @@ LOGITS = np.linspace(-6, 6, 49)
 SHIFTS = np.linspace(-5, 5, 31)
 FLOORS = np.array([0, 0.25, 0.5])
 SHARES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1])
-# The known learners with each of SHARES, and the newcomers. One newcomer alone cannot reach LOG_BAYES_FACTOR.
-IN_A_SOUND_LOG = np.array([[0.88, 0.06, 0.03, 0.015, 0.01, 0.005, 1e-4, inverted] for inverted in (1e-5, 1e-4)])
+# The known learners with each of SHARES, and the newcomers. One newcomer alone cannot reach LOG_BAYES_FACTOR, and
+# about one real newcomer in a thousand looks inverted.
+IN_A_SOUND_LOG = np.array([[0.88, 0.06, 0.03, 0.015, 0.01, 0.005, 1e-4, inverted] for inverted in (1e-5, 1e-3)])
 # For answers that the champion can place, and for the rest: the standard deviation of `u`, and the most that `c` is.
 OWN_SHIFT, MOST_COMMON_SHIFT = np.array([0.6, 1.2]), np.array([1.0, 3.0])
 
