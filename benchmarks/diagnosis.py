@@ -104,16 +104,6 @@ def slam(data: Path) -> None:
     report("without vectors", fit(dataset, replace(parts, vectors=None)))
 
 
-def unseen(data: Path) -> None:
-    """word_complexity, the evaluation fit, on words that it never saw."""
-    folder = data / "word_complexity"
-    dataset = split(read(folder / "seen_words.csv"), test_log=read(folder / "unseen_words.csv"))
-    test, parts = dataset.log(Part.TEST), ingredients(dataset, vectors=True)
-    for name in ("lexical_irt", "vocab_size"):
-        fitted = evaluation_fit(name, dataset, parts, TrainingOptions()).fitted
-        print(f"{name}: {figures(test, fitted.forecast(fitted.encode(test)))}")
-
-
 def ehara(data: Path, draws: int = 20) -> None:
     """Ehara's experiment on word_complexity: 33 training words and 100 others, BNC ranks, wordfreq as the feature."""
     log, bnc = (
@@ -305,4 +295,4 @@ def run_sections(description: str, *all_sections: Callable[[Path], None]) -> Non
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, slam, unseen, ehara, sizes, placement, raters, newcomers, speed)
+    run_sections(__doc__, slam, ehara, sizes, placement, raters, newcomers, speed)
