@@ -142,9 +142,7 @@ def subwords(context: Context) -> SubwordsFacts:
 )
 def word_vectors(context: Context) -> WordsFound:
     """A vector for each word, from a fastText file or else a small hub encoder."""
-    settings = context.settings
-    source = context.home.file("vectors", settings.vectors) if settings.vectors else None
-    vectors = vectors_of(words := _words(context), source, settings.language)
+    vectors = _vectors(context, words := _words(context))
     vectors.save(context.folder)
     lacking = [word for word, vector in zip(words, vectors.matrix, strict=True) if not vector.any()]
     return WordsFound(
@@ -181,13 +179,11 @@ def _columns_found(facts: CatalogueFacts, _: Run) -> Finding:
 def catalogue(context: Context) -> CatalogueFacts:
     """The course's own table of its words, with any translations, parts of speech, levels and units."""
     name, language = context.settings.catalogue, context.settings.language
-    (found := Catalogue.read(context.home.file("catalogue", name), language) if name else Catalogue()).save(
-        context.folder
-    )
-    translated = found.entries["translation"].count()
+    found = Catalogue.read(context.home.file("catalogue", name), language) if name else Catalogue()
+    found.save(context.folder)
     return CatalogueFacts(
         words=len(found),
-        translated=translated,
+        translated=found.entries["translation"].count(),
         levels=found.levels,
         units=len(found.units),
         ignored=[*found.ignored],
@@ -210,13 +206,16 @@ class CatalogueVectors(TypedDict):
 )
 def catalogue_vectors(context: Context) -> CatalogueVectors:
     """Vectors for the catalogue's words and their translations."""
-    settings, found = context.settings, Catalogue.load(context[catalogue].folder)
-    if found:
-        source = context.home.file("vectors", settings.vectors) if settings.vectors else None
-        vectors_of(found.words, source, settings.language).save(context.folder / VECTOR)
+    if found := Catalogue.load(context[catalogue].folder):
+        _vectors(context, found.words).save(context.folder / VECTOR)
     if found.pairs:
         Vectors.multilingual(found.pairs).save(context.folder / PAIR)
     return CatalogueVectors(words=len(found), translated=found.entries["translation"].count())
+
+
+def _vectors(context: Context, words: list[str]) -> Vectors:
+    name = context.settings.vectors
+    return vectors_of(words, context.home.file("vectors", name) if name else None, context.settings.language)
 
 
 def _words(context: Context) -> list[str]:
