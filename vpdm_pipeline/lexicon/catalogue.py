@@ -116,6 +116,5 @@ def in_order(labels: pl.Series) -> list[str]:
     keys = [(*map(int, re.findall(r"\d+", each[2])), *map(ord, each[3])) for each in found if each]
     if len({*keys}) < len(names) or len(prefixes := {each[1].strip() for each in found if each}) > 1:
         return names
-    return [
-        name for _, name in sorted(zip(keys, names, strict=True), reverse=prefixes <= {"n", "jlpt n"})
-    ]  # N5 is first
+    counts_down = prefixes <= {"n", "jlpt n"}  # N5 is first
+    return [name for _, name in sorted(zip(keys, names, strict=True), reverse=counts_down)]

@@ -128,9 +128,9 @@ class Parser:
             clock = as_text(cells["clock"]).str.replace(r"^1899-12-3[01] ", "").fill_null("")
             written = as_text(dates).str.strip_chars().str.strip_suffix(" 00:00:00") + " " + clock
         times = parse_times(written, date_order=self._plan.date_order, timezone=self._plan.timezone)
-        return times, pl.lit(False) if times.null_count() == dates.null_count() else times.is_null() & ~are_absent(
-            dates
-        )
+        if times.null_count() == dates.null_count():
+            return times, pl.lit(False)
+        return times, times.is_null() & ~are_absent(dates)
 
     def _fault(self) -> pl.Expr:
         """Why a converted row is no answer, or null."""

@@ -182,9 +182,8 @@ class Posterior:
         weights = np.exp(-(points[:, 0] ** 2) / 2)
         weights /= weights.sum()
         aim = z.mean(axis=0) if self.scale.is_course else np.eye(len(mean))[0]
-        level = (
-            aim @ mean + points * (z @ covariance @ aim) / own
-        )  # (points, formats): as the format's logit implies it
+        # (points, formats): as the format's logit implies it
+        level = aim @ mean + points * (z @ covariance @ aim) / own
         target = level if self.scale.is_course else self.scale.expected(level)
         logit = items.ease(word, format_) + (z @ mean + points * own)[:, format_]
         # The steepest words tend to be of one kind, and so tell less together than each does alone.
