@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -40,6 +41,7 @@ class ItemEffects(nn.Module):
     So an item with few answers follows its word and format, and an unseen word follows its format.
     """
 
+    axes: ClassVar = {"format": (None, "format"), "word": (None, None, "word"), "item": (None, "format", "word")}
     start: Tensor
     widths: Tensor
 

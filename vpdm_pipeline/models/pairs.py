@@ -5,6 +5,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from .renumbering import keeps_ids
 from .training.device import to_array, to_tensor
 
 LEARNERS_AT_ONCE = 4096
@@ -28,6 +29,29 @@ def pairs_without(keys: np.ndarray, n_concepts: int, learners: np.ndarray) -> tu
     learner = keys // n_concepts
     gone = np.flatnonzero(np.isin(learner, learners))
     return np.delete(keys - n_concepts * np.searchsorted(np.sort(learners), learner), gone), gone
+
+
+def renumbered(
+    keys: np.ndarray, learner: np.ndarray, concept: np.ndarray, n_concepts: int
+) -> tuple[np.ndarray, np.ndarray | slice]:
+    """The sorted keys under the new ids of learners and concepts, and the slot that each had."""
+    if keeps_ids(concept) and len(concept) == n_concepts:
+        sizes = np.diff(np.searchsorted(keys, np.arange(len(learner) + 1) * n_concepts))
+        shift = (learner - np.arange(len(learner))) * n_concepts
+        return (keys + np.repeat(shift, sizes) if shift.any() else keys), slice(len(keys))
+    old_learner = keys // len(concept)
+    concept = concept[keys - old_learner * len(concept)]
+    keys = learner[old_learner] * n_concepts + concept
+    slots = np.flatnonzero(concept >= 0)
+    slots = slots[np.argsort(keys[slots], kind="stable")]  # which is quick, as they are all but in order
+    return keys[slots], slots
+
+
+def united(keys: np.ndarray, more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both sorted sets as one, and where `np.insert` puts what the first lacks."""
+    places = np.searchsorted(keys, more)
+    lacking = keys[places.clip(max=len(keys) - 1)] != more if len(keys) else np.ones(len(more), dtype=bool)
+    return np.insert(keys, places[lacking], more[lacking]), places[lacking]
 
 
 class Pairs(nn.Module):

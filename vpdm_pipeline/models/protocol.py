@@ -48,18 +48,20 @@ class Rows:
         )
 
     def followed_by(self, other: Self) -> Self:
-        """Both have times, and `other` has no new words. A column that one lacks is empty there."""
-        assert self.time is not None and other.time is not None
+        """`other` has no new words. A column that one lacks is empty there."""
 
         def column(rows: Rows, name: str, like: np.ndarray) -> np.ndarray:
             return rows.extra.get(name, np.full(len(rows), np.nan if like.dtype.kind == "f" else 0, like.dtype))
 
-        names = ("learner", "word", "format", "correct", "time")
+        names = ("learner", "word", "format", "correct")
         both: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
         extra = {
             name: np.r_[column(self, name, like), column(other, name, like)]
             for name, like in (self.extra | other.extra).items()
         }
+        if self.time is not None or other.time is not None:
+            times = (np.full(len(rows), NO_TIME) if rows.time is None else rows.time for rows in (self, other))
+            both["time"] = np.concatenate([*times])
         return replace(self, **both, extra=extra)
 
 
@@ -72,6 +74,19 @@ class Inputs:
     n_formats: int
     q: QMatrix | None = None
     words: "WordInputs | None" = None
+
+
+@dataclass(frozen=True)
+class Update:
+    """From a fit's rows to tonight's: those that were `added`, and tonight's id for each of the fit's ids.
+
+    That is -1 for a word or a format that has no answer left.
+    """
+
+    added: Rows
+    learner: np.ndarray
+    word: np.ndarray
+    format: np.ndarray
 
 
 @dataclass
@@ -145,6 +160,18 @@ class Model(ABC):
     @abstractmethod
     def state_without(self, state: State, learners: np.ndarray) -> State:
         """This model's `state`, less all that it keeps of these learners. Later ids move up; no prediction changes."""
+
+    def can_go_on(self, inputs: Inputs) -> bool:
+        """Whether a restored state can take the next two. Both work in place, on the CPU."""
+        return False
+
+    def resume(self, inputs: Inputs, update: Update, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
+        """A warm `fit`, after which `refit` may follow: it reads all of `train`."""
+        raise NotImplementedError
+
+    def absorb(self, inputs: Inputs, update: Update) -> None:
+        """A warm fit that reads only the rows that were added. They have no new format."""
+        raise NotImplementedError
 
     def forecast(self, rows: Rows) -> np.ndarray:
         """`predict` for answers that were all given. It reads no outcome, but may heed what was asked before."""

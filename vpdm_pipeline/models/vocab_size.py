@@ -5,18 +5,20 @@ gamma * cross-entropy + (1 - gamma) * (a2 * d - log rank)^2 (Eq. 4). Scaling d a
 undoes any a2, so it is fixed at 1: exp(d) is a rank, and exp(ability) a size.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from .protocol import SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
+from .protocol import SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State, Update
+from .renumbering import carried, with_spare
 from .training.progress import warn_unconverged
 
 GAMMAS = (0.5, 0.9, 0.99)
 MAX_ITERATIONS = 40
+WARM_ITERATIONS = 6
 FLATTEST = 0.05  # the least a1; at 0, an ability would mean nothing
 Z_90 = 1.645
 
@@ -56,6 +58,28 @@ class VocabSize(Model):
 
     def refit(self, inputs: Inputs, rows: Rows) -> None:
         self._train(*self._read(inputs, rows), self._gamma)
+
+    def can_go_on(self, inputs: Inputs) -> bool:
+        return True
+
+    def resume(self, inputs: Inputs, update: Update, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
+        self.absorb(inputs, update)
+        self.refit(inputs, train)
+        return Curve(self._losses, [self._loss(validation)])
+
+    def absorb(self, inputs: Inputs, update: Update) -> None:
+        """Only the learners move. The few weights of the words' features are settled long before."""
+        assert inputs.words is not None
+        old, added, n = self._weights, update.added, inputs.n_learners + 1
+        learner = with_spare(update.learner, inputs.n_learners)
+        level, variance = (carried(each, np.full(n, each[-1]), learner) for each in (old.level, old.variance))
+        self._weights = replace(old, level=level, variance=variance)
+        self._features, self._ceiling = inputs.words.features.general - self._centre, inputs.words.ceiling
+        for _ in range(WARM_ITERATIONS):
+            chance, moved = self.predict(added), self._weights.level - level
+            precision = 1 / variance + np.bincount(added.learner, chance * (1 - chance), n)
+            step = (np.bincount(added.learner, added.correct - chance, n) - moved / variance) / precision
+            self._weights = replace(old, level=level + moved + step.clip(-1, 1), variance=1 / precision)
 
     def predict(self, rows: Rows) -> np.ndarray:
         logit = self._level(rows) - self._weights.a1 * (self.log_ranks(rows) - self._intercept)

@@ -1,10 +1,13 @@
 """Items' response curves, and the M step that IRT and DINA share."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from ..items import Sizes
+from ..renumbering import carried
+from ..training.device import to_tensor
 
 PRIOR_COUNT = 2.0  # how many effects' worth of belief stands behind a starting width
 
@@ -14,26 +17,45 @@ class Pooled(nn.Module):
 
     value: Tensor
     variances: Tensor
+    # What the answers say of each value, as a Gaussian: its precision, and that times its mean.
+    evidence: Tensor
 
     def __init__(self, sizes: Sizes, start: float, width: float, bounds: tuple[float, float]) -> None:
         super().__init__()
         self.shape, self.width, self.bounds = (sizes.formats, sizes.words + 1), width, bounds
         self.register_buffer("value", torch.full((sizes.items,), start))
         self.register_buffer("variances", torch.full((2,), width**2))
+        self.register_buffer("evidence", torch.zeros(2, sizes.items))
+        self.earlier: Tensor | float = 0.0  # that of the answers that a warm fit does not read
 
     def step(self, score: Tensor, information: Tensor, priors: bool) -> None:
         """One step of Fisher scoring. With no priors, they still place the items that have no answers."""
-        target = self._posterior_mean(score, information)
+        self.evidence = self.earlier + torch.stack([information, information * self.value + score])
+        target = self._posterior_mean()
         if not priors:
             target = torch.where(information > 0, self.value + score / information, target)
         self.value = (self.value + (target - self.value).clamp(-1, 1)).clamp(*self.bounds)
 
-    def _posterior_mean(self, score: Tensor, information: Tensor) -> Tensor:
+    def shift(self, by: Tensor) -> None:
+        self.value, (information, observed) = self.value + by, self.evidence
+        self.evidence = torch.stack([information, observed + information * by])
+
+    def carry(self, old: "Pooled", format_: np.ndarray, word: np.ndarray) -> None:
+        """From the ids of `old` to these. A new word starts as an unseen one."""
+        value = old.value.numpy().reshape(old.shape)
+        unseen = carried(value[:, -1], np.full(self.shape[0], value.mean()), format_)
+        value = carried(value, np.tile(unseen[:, None], self.shape[1]), format_, word)
+        evidence = np.zeros((2, *self.shape), dtype=np.float32)
+        carried(old.evidence.numpy().reshape(2, *old.shape), evidence, None, format_, word)
+        self.value, self.evidence = to_tensor(value).flatten(), to_tensor(evidence).flatten(1)
+        self.variances = old.variances
+
+    def _posterior_mean(self) -> Tensor:
         """Exact for the likelihood's Gaussian approximation: items are integrated out, then words."""
         of_word, of_item = self.variances.double()
-        information, score = information.double().view(self.shape), score.double().view(self.shape)
+        information, observed = self.evidence.double().view(2, *self.shape)
         weight = information / (1 + of_item * information)
-        pull = (information * self.value.view(self.shape) + score) / (1 + of_item * information)
+        pull = observed / (1 + of_item * information)
         word_variance = 1 / (weight.sum(0) + 1 / of_word)
         # Formats differ from their mean by a standard normal, and that mean is all but free.
         identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
@@ -58,6 +80,10 @@ class Curves(nn.Module):
         super().__init__()
         self.intercept = Pooled(sizes, intercept, 0.5, (-12.0, 12.0))
         self.log_slope = Pooled(sizes, -0.3, 0.2, (-4.0, 2.0))
+
+    @property
+    def parts(self) -> tuple[Pooled, Pooled]:
+        return self.intercept, self.log_slope
 
     @property
     def slope(self) -> Tensor:
@@ -87,8 +113,8 @@ class Curves(nn.Module):
 
     def standardise(self, mean: Tensor, deviation: Tensor) -> None:
         """The same curves, on the scale where abilities of this mean and deviation become standard."""
-        self.intercept.value = self.intercept.value + self.slope * mean
-        self.log_slope.value = self.log_slope.value + deviation.log()
+        self.intercept.shift(self.slope * mean)
+        self.log_slope.shift(deviation.log())
 
     def widths(self) -> dict[str, float]:
         word, item = self.intercept.variances.sqrt().tolist()

@@ -6,23 +6,44 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...concepts.qmatrix import QMatrix
 from ..incidence import q_row_of_items, with_spare
-from ..protocol import Proficiencies, Rows, State
+from ..protocol import Inputs, Proficiencies, Rows, State
+from ..renumbering import new_ids
 from ..training.batches import Batch
 from ..training.device import to_array, to_tensor
 from .counts import count_answers
-from .dina_inference import Beliefs, Independent, Patterns
-from .em import EmModel
+from .dina_inference import Independent, Patterns
+from .em import Beliefs, EmModel
 
 MOST_CONCEPTS, MOST_CELLS = 10, 2**26  # for which the learners-by-patterns table is worth building
+
+
+def _are_few(q: QMatrix, n_learners: int) -> bool:
+    return len(q.concepts) <= MOST_CONCEPTS and n_learners * 2 ** len(q.concepts) <= MOST_CELLS
 
 
 class Dina(EmModel):
     def prior(self) -> Beliefs:
         assert self.q is not None
-        n_concepts = len(self.q.concepts)
-        self._prepare(few=n_concepts <= MOST_CONCEPTS and self.sizes.learners * 2**n_concepts <= MOST_CELLS)
+        self._prepare(few=_are_few(self.q, self.sizes.learners))
         return self.inference.prior()
+
+    def can_go_on(self, inputs: Inputs) -> bool:
+        """Patterns of other concepts say nothing of tonight's."""
+        assert self.q is not None and inputs.q is not None
+        few = _are_few(inputs.q, inputs.n_learners)
+        is_alike = few == isinstance(self.inference, Patterns) and (not few or self.q.concepts == inputs.q.concepts)
+        return super().can_go_on(inputs) and is_alike
+
+    def carried(self, old_q: QMatrix | None, learner: np.ndarray) -> Beliefs:
+        assert old_q is not None and self.q is not None
+        self._prepare(few=isinstance(self.inference, Patterns))
+        concept = np.r_[new_ids(old_q.concepts, self.q.concepts), len(self.q.concepts)]
+        return self.inference.carried(self.learners, learner, concept)
+
+    def merged(self, earlier: Beliefs) -> Beliefs:
+        return self.inference.merged(earlier, self.learners)
 
     def _prepare(self, *, few: bool) -> None:
         assert self.q is not None
@@ -35,14 +56,14 @@ class Dina(EmModel):
         self.inference = (Patterns if few else Independent)(requirements, self.sizes.learners, self.device)
         self.nodes = torch.tensor([-1.0, 1.0], device=self.device)
 
-    def expectation(self, rows: Rows) -> Callable[[], tuple[Tensor, Tensor]]:
+    def expectation(self, rows: Rows, earlier: Beliefs | None = None) -> Callable[[], tuple[Tensor, Tensor]]:
         counts = count_answers(rows.learner, self.sizes.learners, rows, self.sizes).tocoo()
         n_requirements = int(self.requirement.max()) + 1
         keys = counts.row.astype(np.int64) * n_requirements + to_array(self.requirement)[counts.col % self.sizes.items]
         cells, cell = to_tensor(keys, self.device).unique(return_inverse=True)
         column, count = to_tensor(counts.col, self.device).long(), to_tensor(counts.data, self.device)
         totals = count.new_zeros(2 * self.sizes.items).scatter_add_(0, column, count)
-        infer = self.inference.inference(*np.divmod(to_array(cells), n_requirements), self.options.priors)
+        infer = self.inference.inference(*np.divmod(to_array(cells), n_requirements), self.options.priors, earlier)
 
         def expect() -> tuple[Tensor, Tensor]:
             guessing, knowing = self.curves.log_chances(self.nodes).T

@@ -19,6 +19,7 @@ MARGIN = 0.01  # a least-squares score can leave (0, 1), and says little about h
 
 
 class Factors(Network):
+    axes: ClassVar = {"learners": (None, "learner")}
     variance: Tensor
 
     def __init__(self, sizes: Sizes, share_right: float) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..protocol import State
 from .history import Clock, History
+from .level.evidence import ItemEvidence
 from .level.items import Formats, Items, Variances, Words
 from .level.learners import Learners, Skills
 from .level.new_words import HeldOut, Regression
@@ -18,7 +19,7 @@ from .posterior import Posterior
 Level = tuple[Items, Skills, Learners, Clock, Scale, int]  # the fields of a posterior before its memory
 
 
-def to_state(posterior: Posterior) -> State:
+def to_state(posterior: Posterior, evidence: ItemEvidence | None) -> State:
     items, learners = posterior.items, posterior.learners
     history = {"start": learners.history.start, **learners.history.columns}
     # Ten bytes an answer, with up to 65,536 words and 256 formats.
@@ -41,12 +42,17 @@ def to_state(posterior: Posterior) -> State:
         "scale": {field.name: getattr(posterior.scale, field.name) for field in fields(Scale)},
         "other": {"n_answered": posterior.n_answered, "placement": placement},
         "memory": (memory := posterior.memory.state()).config | memory.arrays,
+        "evidence": vars(evidence) if evidence else {},
     }
     return _split({f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()})
 
 
 def from_state(state: State) -> Posterior:
     return Posterior(*level_of(state), Memory.restored(_split(_parts(state)["memory"])))
+
+
+def evidence_of(state: State) -> ItemEvidence | None:
+    return ItemEvidence(**parts["evidence"]) if "evidence" in (parts := _parts(state)) else None
 
 
 def level_of(state: State) -> Level:

@@ -43,7 +43,7 @@ def fading_sum(values: np.ndarray, begins: np.ndarray, decay: float) -> np.ndarr
 
 def latest_where(condition: np.ndarray) -> np.ndarray:
     """For each place, the last one up to it where the condition holds, or -1."""
-    return np.maximum.accumulate(np.where(condition, np.arange(len(condition)), -1))
+    return np.maximum.accumulate(condition * np.arange(1, len(condition) + 1)) - 1
 
 
 def repetition(history: History) -> tuple[np.ndarray, np.ndarray]:
@@ -52,11 +52,11 @@ def repetition(history: History) -> tuple[np.ndarray, np.ndarray]:
     Neither reads an outcome, so that a wrong answer can never raise a level. The first meeting counts in full,
     a meeting in another format for less, and the same item again for next to nothing.
     """
-    word = history.word.astype(np.int64)
-    met, with_it, gap = meetings(history, word)
-    asked, alike, _ = meetings(history, word * (int(history.format.max(initial=0)) + 1) + history.format)
+    met, with_it, gap = meetings(history, history.word)
+    n_formats = int(history.format.max(initial=0)) + 1
+    asked, alike, _ = meetings(history, history.word.astype(np.int64) * n_formats + history.format)
     weight = 1 / ((1 + met / 6 + (with_it - alike) / 4) * (1 + asked) ** 2 * alike)
-    return weight.astype(np.float32), rehearsed(met, gap)
+    return weight, rehearsed(met, gap)
 
 
 def rehearsed(met: np.ndarray, gap: np.ndarray) -> np.ndarray:
@@ -71,9 +71,14 @@ def rehearsed(met: np.ndarray, gap: np.ndarray) -> np.ndarray:
 def meetings(history: History, group: np.ndarray) -> np.ndarray:
     """The learner's answers in each answer's group: how many are before its moment and at it, and the ticks since."""
     group, order = stable_sort(group)
-    begins = starts_run(pack(group, history.learner[order]))
-    moments = np.flatnonzero(begins | starts_run(history.moment[order]))
-    sizes, found = np.diff(moments, append=len(order)), np.empty((3, len(order)), dtype=np.int64)
-    gap = np.diff(history.time[order[moments]].astype(np.int64), prepend=0) * ~begins[moments]
-    found[:, order] = np.repeat([moments - latest_where(begins)[moments], sizes, gap], sizes, axis=1)
+    moment = history.moment[order]
+    begins = starts_run(pack(group, moment >> 32))
+    gap, found = np.diff(moment, prepend=0) * ~begins, np.empty((3, len(order)), dtype=np.float32)
+    opens, place = begins | (gap > 0), np.arange(len(order))
+    first, sizes = place, np.ones_like(place)
+    if not opens.all():
+        first = latest_where(opens)
+        gap, sizes = gap[first], np.bincount(first)[first]
+    for row, values in zip(found, (first - latest_where(begins), sizes, gap), strict=True):
+        row[order] = values.astype(np.float32)
     return found

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from ..options import TrainingOptions
-from ..protocol import SILENT, Curve, Inputs, Monitor, Rows
+from ..protocol import SILENT, Curve, Inputs, Monitor, Rows, Update
 from ..training.device import choose_device, describe_device
 from .codec import Level
 from .history import Clock, History, places_within, shuffled
 from .level.course import shared_order
 from .level.discrimination import with_discriminations
+from .level.evidence import ItemEvidence
 from .level.inference import learners_of
 from .level.learners import Skills
 from .level.size import Scale
@@ -22,6 +23,7 @@ from .memory.network import Memory
 from .memory.traces import OPTIONAL
 from .memory.training import summed_loss, train_memory
 from .posterior import Posterior
+from .warm import carried_items
 
 TUNING_ROWS = 100_000
 
@@ -57,6 +59,24 @@ class Fit:
     def further(self, rows: Rows) -> Posterior:
         assert self._memory is not None
         return self._run(*self._history(rows, self._memory.columns), rows[:0], FULL_PASSES, SILENT)[0]
+
+    def resumed(
+        self, parent: Posterior, evidence: ItemEvidence, update: Update, rows: Rows, monitor: Monitor
+    ) -> tuple[Posterior, Curve]:
+        """A warm fit over all the rows. A new format may bring a skill, so then only the item side is kept."""
+        same_formats = np.array_equal(update.format, np.arange(self._inputs.n_formats))
+        counts = np.bincount(rows.format, minlength=self._inputs.n_formats)
+        self._skills = parent.skills if same_formats else Skills.of(self._inputs.q, counts)
+        clock, history = self._history(rows, parent.memory.columns)
+        items, evidence = carried_items(parent, evidence, self._inputs, update)
+        self._level = LaplaceEm(self._words, self._skills, history, clock.timed, self._seed, items.scaling)
+        self._level.resume(items, evidence, parent.learners.population if same_formats else None)
+        self._memory = parent.memory if same_formats else None
+        return self._run(clock, history, rows[:0], FULL_PASSES if same_formats else self._passes, monitor)
+
+    @property
+    def evidence(self) -> ItemEvidence:
+        return self._level.evidence
 
     def _history(self, rows: Rows, columns: tuple[str, ...]) -> tuple[Clock, History]:
         """A log without times gets a random order, which tells nothing of the outcomes."""

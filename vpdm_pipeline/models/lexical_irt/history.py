@@ -1,12 +1,10 @@
 """Each learner's answers in order of time."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -18,10 +16,6 @@ BLOCK_ROWS = 100_000  # a block's working arrays stay in the processor's cache
 UNIT = 4_096  # a residual is stored as a whole multiple of 1 / UNIT
 LAST_TICK = 2**32 - 3
 NEVER = 2**32  # later than any tick
-MOST_THREADS = 4
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -77,9 +71,9 @@ class History:
         start = np.r_[0, np.bincount(rows.learner, minlength=n_learners).cumsum()]
         history = cls(start, {name: np.array(values[order]) for name, values in columns.items()})
         for _, block in history.blocks():
-            if (np.diff(block.moment) > 0).all():
+            answer, gap = pack(block.word, 2 * block.format.astype(np.int64) + block.correct), np.diff(block.moment)
+            if (np.where(gap, gap, np.diff(answer) + (not optional)) > 0).all():
                 continue
-            answer = pack(block.word, 2 * block.format.astype(np.int64) + block.correct)
             within = np.lexsort([*(block.columns[name] for name in optional), answer, block.moment])
             for column in block.columns.values():
                 column[:] = column[within]
@@ -150,22 +144,36 @@ class History:
         return self.start[np.minimum(learners + 1, self.n_learners)] - self.start[np.minimum(learners, self.n_learners)]
 
     def take(self, learners: np.ndarray) -> Self:
-        sizes = self.sizes(learners)
-        return self._chosen(np.r_[0, sizes.cumsum()], ranges(self.start[np.minimum(learners, self.n_learners)], sizes))
+        return self._chosen(np.r_[0, self.sizes(learners).cumsum()], self.places_of(learners))
+
+    def places_of(self, learners: np.ndarray) -> np.ndarray:
+        return ranges(self.start[np.minimum(learners, self.n_learners)], self.sizes(learners))
 
     def sample(self, rows: int) -> Self:
         """Evenly spaced learners, with about this many answers at most."""
         return self.take(np.flatnonzero(np.diff(self.start))[:: len(self) // rows + 1])
 
     def until(self, tick: int) -> Self:
-        kept = self.time <= tick
-        return self._chosen(np.r_[0, kept.cumsum()][self.start], kept)
+        return self.where(self.time <= tick)
+
+    def where(self, kept: np.ndarray) -> Self:
+        places = np.flatnonzero(kept)
+        return self._chosen(np.searchsorted(places, self.start), places)
 
     def merged(self, other: Self) -> tuple[Self, np.ndarray]:
         """The answers of both, which are of the same learners, and the places that those of `other` have taken."""
         order = np.argsort(np.r_[self.moment, other.moment], kind="stable")
         merged = self._combined(other, self.start + other.start, lambda both: both[order])
         return merged, np.flatnonzero(order >= len(self))
+
+    def extended(self, other: Self) -> tuple[Self, np.ndarray]:
+        """`merged`, at the cost of one copy, for an `other` that is small beside this."""
+        places = self.start[other.learner + 1]
+        for learner in np.flatnonzero((other.span()[:, 0] < self.latest(0)) & (np.diff(other.start) > 0)):
+            own, new = (slice(*each.start[learner : learner + 2]) for each in (self, other))
+            places[new] = own.start + np.searchsorted(self.time[own], other.time[new], side="right")
+        columns = {name: np.insert(ours, places, other.columns[name]) for name, ours in self.columns.items()}
+        return type(self)(self.start + other.start, columns), places + np.arange(len(other))
 
     def followed_by(self, other: Self) -> Self:
         """With the learners of `other` after these."""
@@ -209,15 +217,6 @@ def places_within(learner: np.ndarray) -> np.ndarray:
     order, place = np.argsort(learner, kind="stable"), np.empty(len(learner), dtype=np.int64)
     place[order] = np.arange(len(learner)) - np.searchsorted(learner[order], learner[order])
     return place
-
-
-def in_threads(work: Callable[[A], B], parts: Sequence[A]) -> Iterator[B]:
-    """In order. NumPy lets go of the interpreter's lock, so blocks can share the cores."""
-    if len(parts) < 2:
-        yield from map(work, parts)
-        return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        yield from pool.map(work, parts)
 
 
 def runs(sizes: np.ndarray) -> Iterator[slice]:

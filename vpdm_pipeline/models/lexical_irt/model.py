@@ -6,20 +6,21 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from ..protocol import NO_TIME, SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State
+from ..protocol import NO_TIME, SILENT, Curve, Inputs, Model, Monitor, Proficiencies, Rows, State, Update
 from ..training.progress import warn_unconverged
 from ..words import LIKENESS, TAGS, VECTOR, WordFeatures
-from .codec import from_state, level_of, to_state, without
+from .codec import evidence_of, from_state, level_of, to_state, without
 from .config import DAY
-from .fit import Fit, completed
 from .history import NEVER, shuffled
 from .keys import pack
 from .level.course import usual_places
+from .level.evidence import ItemEvidence
 from .level.learners import TREND
 from .level.response import sigmoid
 from .memory.traces import OPTIONAL
 from .posterior import Posterior
 from .snapshot import Snapshot
+from .warm import absorbed
 from .words_met import pairs_met
 
 
@@ -49,6 +50,7 @@ class LexicalIrt(Model):
     """An answer in a format that it never saw counts as one in the reference format."""
 
     _posterior: Posterior
+    _evidence: ItemEvidence | None = None  # which a model from an earlier release lacks
 
     def snapshot(
         self,
@@ -166,20 +168,41 @@ class LexicalIrt(Model):
 
     def restore_level(self, state: State) -> None:
         """Take up a state that has a level alone, and learn the rest from the answers that it holds."""
+        from .fit import completed
+
         self._posterior = completed(level_of(state), self.options.seed)
 
     # The rest is what every `Model` does.
 
     def fit(self, inputs: Inputs, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
+        from .fit import Fit  # and with it torch, which no request needs
+
         self._fit = Fit(inputs, self.options)
         self._posterior, curve = self._fit.first(train, validation, monitor)
+        self._evidence = self._fit.evidence
         if not curve.converged:
             warn_unconverged(curve, "lexical_irt")
         return curve
 
     def refit(self, inputs: Inputs, rows: Rows) -> None:
         del self._posterior  # its history is as large as the log
-        self._posterior = self._fit.further(rows)
+        self._posterior, self._evidence = self._fit.further(rows), self._fit.evidence
+
+    def can_go_on(self, inputs: Inputs) -> bool:
+        return self._evidence is not None
+
+    def resume(self, inputs: Inputs, update: Update, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
+        from .fit import Fit
+
+        assert self._evidence is not None
+        self._fit = Fit(inputs, self.options)
+        self._posterior, curve = self._fit.resumed(self._posterior, self._evidence, update, train, monitor)
+        self._evidence = self._fit.evidence
+        return Curve(curve.train)
+
+    def absorb(self, inputs: Inputs, update: Update) -> None:
+        assert self._evidence is not None
+        self._posterior, self._evidence = absorbed(self._posterior, self._evidence, inputs, update, self.options.seed)
 
     def predict(self, rows: Rows) -> np.ndarray:
         return replace(self._posterior, looks_back=True).chance(rows)
@@ -240,13 +263,13 @@ class LexicalIrt(Model):
         }
 
     def state(self) -> State:
-        return to_state(self._posterior)
+        return to_state(self._posterior, self._evidence)
 
     def state_without(self, state: State, learners: np.ndarray) -> State:
         return without(state, learners)
 
     def restore(self, state: State) -> None:
-        self._posterior = from_state(state)
+        self._posterior, self._evidence = from_state(state), evidence_of(state)
 
     def _in_known_formats(self, answers: Rows) -> Rows:
         skills = self._posterior.skills

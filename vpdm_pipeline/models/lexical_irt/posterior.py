@@ -7,9 +7,10 @@ from typing import Self, TypeVar
 import numpy as np
 
 from ..protocol import NO_TIME, Rows
+from ..threads import in_threads
 from ..words import WordFeatures
 from .earlier import meetings
-from .history import NEVER, Clock, History, in_threads, optional_column, places_within, ranges, runs
+from .history import NEVER, Clock, History, optional_column, places_within, ranges, runs
 from .keys import stable_sort, starts_run
 from .level.inference import Likelihood, Path, filtered, learners_of
 from .level.items import Items
@@ -92,7 +93,7 @@ class Posterior:
         self = self.knowing(answers)
         new = self._history_of(answers)
         history, places = self.learners.history.merged(new)
-        likelihood = Likelihood.of(self.items, history)[places]
+        likelihood = Likelihood.at(self.items, history, places)
         path = filtered(self.items, self.skills, self.learners, new, likelihood)
         logit, _ = self.skills.logits(path.mean, path.covariance, path.before(new.learner, new.time), new.format)
         history.record(places, likelihood.response(logit).chance)
@@ -151,12 +152,10 @@ class Posterior:
         ahead = ahead[np.lexsort([rows.format[ahead], rows.word[ahead], ticks[ahead], rows.learner[ahead]])]
         unseen = replace(rows[ahead], correct=np.zeros(len(ahead), dtype=np.int8), extra={})
         new = History.of(unseen, ticks[ahead], len(self.learners), self.memory.columns)  # in the order of `ahead`
-        for learners, block in new.blocks():
-            history, places = held.take(np.arange(learners.start, learners.stop)).merged(block)
-            logit = (self.learners.mean[learners] @ self.skills.by_format.T)[block.learner, block.format]
-            by_level = Likelihood.of(self.items, history)[places].response(logit).chance
-            is_later = meetings(block, block.word)[0] > 0
-            chance[ahead[new.start[learners.start] : new.start[learners.stop]][is_later]] = by_level[is_later]
+        is_later = meetings(new, new.word)[0] > 0
+        history, places = held.extended(new)
+        logit = (self.learners.mean @ self.skills.by_format.T)[new.learner[is_later], new.format[is_later]]
+        chance[ahead[is_later]] = Likelihood.at(self.items, history, places[is_later]).response(logit).chance
         return chance
 
     def proficiencies(self, traits: np.ndarray | None = None) -> np.ndarray:

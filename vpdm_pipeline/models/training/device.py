@@ -66,6 +66,17 @@ def repeatable(seed: int, device: torch.device) -> Iterator[None]:
             torch.set_deterministic_debug_mode(before)
 
 
+@contextmanager
+def one_thread(wanted: bool = True) -> Iterator[None]:
+    """For small tensors, on which waking a second thread costs more than it saves."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if wanted else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def to_tensor(array: np.ndarray, device: torch.device | str = "cpu") -> torch.Tensor:
     """Shares memory with the array where it can. Torch has no read-only tensors, so such an array is copied."""
     return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)

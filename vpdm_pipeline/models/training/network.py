@@ -1,5 +1,8 @@
 """What the training loop asks of a network."""
 
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,6 +11,10 @@ from ..protocol import Proficiencies, Rows
 from .batches import Batch
 
 SMALLEST_CHANCE = 1e-6
+
+Arrays = dict[str, np.ndarray]
+# For each of a module's tensors, what its first axes run over: "learner", "word", "format", "concept", "pair" or None.
+Axes = Mapping[str, tuple[str | None, ...]]
 
 
 def log_loss(chance: Tensor, correct: Tensor) -> Tensor:
@@ -32,11 +39,21 @@ class PerPair(nn.Module):
     def observe(self, rows: Rows) -> None:
         """Make room for the rows that are about to be trained on."""
 
-    def prepare_for(self, tensors: dict[str, Tensor]) -> None:
-        """Make room for a network's stored tensors."""
+    def prepare_for(self, arrays: Arrays) -> None:
+        """Make room for a stored state."""
 
-    def drop(self, tensors: dict[str, Tensor], learners: np.ndarray) -> None:
-        """Take these learners' pairs out of a network's stored tensors."""
+    def drop(self, arrays: Arrays, learners: np.ndarray) -> None:
+        """Take these learners' pairs out of a stored state."""
+
+    def carry(self, arrays: Arrays, ids: Arrays, added: Rows) -> None:
+        """Renumber the pairs of a stored state, and add those of these rows."""
+
+    def information(self) -> dict[str, Tensor]:
+        """What the rows have shown of tensors that are no parameters, by their names in the network."""
+        return {}
+
+    def resume(self, information: dict[str, Tensor]) -> None:
+        """Take that up again."""
 
     def located(self, batch: Batch) -> Batch:
         """With what every pass over it will need, so that this is looked up once."""
@@ -45,8 +62,19 @@ class PerPair(nn.Module):
     def begin_epoch(self) -> None:
         pass
 
-    def after_backward(self, batch: Batch, chance: Tensor) -> None:
-        pass
+    def read_for(self, batch: Batch) -> list[Tensor]:
+        """What a forward pass in training has read, and needs the gradient of."""
+        return []
+
+    def lesson(self, batch: Batch, chance: Tensor, gradients: Sequence[Tensor]) -> Callable[[], None]:
+        """From those gradients. Nothing changes until the result is called."""
+        return lambda: None
+
+
+class Gradients(NamedTuple):
+    of_weights: Sequence[Tensor]
+    chance: Tensor
+    learn_pairs: Callable[[], None]
 
 
 class Network(nn.Module):
@@ -56,10 +84,27 @@ class Network(nn.Module):
     all, and one learning rate suits them all.
     """
 
+    axes: ClassVar[Axes] = {}
+    dropout = 0.0
+
     def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The chances, and the negative log-likelihood that training lowers."""
         chance = self(batch)
         return chance, log_loss(chance, batch.correct)
+
+    def gradients(self, batch: Batch, weights: list[Tensor]) -> Gradients:
+        """It changes nothing, so threads may call it at once for different batches."""
+        chance, loss = self.assess(batch)
+        found, chance = torch.autograd.grad(loss, [*weights, *self.per_pair.read_for(batch)]), chance.detach()
+        return Gradients(found[: len(weights)], chance, self.per_pair.lesson(batch, chance, found[len(weights) :]))
+
+    def all_axes(self) -> Axes:
+        """With those of its parts."""
+        return {
+            f"{path}.{name}".lstrip("."): axes
+            for path, module in self.named_modules()
+            for name, axes in getattr(module, "axes", {}).items()
+        }
 
     @property
     def per_pair(self) -> PerPair:
@@ -67,3 +112,7 @@ class Network(nn.Module):
 
 
 _NOTHING_PER_PAIR = PerPair()
+
+
+def trainable(network: Network) -> dict[str, Tensor]:
+    return {name: weight for name, weight in network.named_parameters() if weight.numel()}

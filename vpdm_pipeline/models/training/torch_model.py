@@ -13,6 +13,10 @@ from ..protocol import Inputs, Model, Rows, State
 from .batches import Batch, in_order
 from .device import choose_device, repeatable, to_array, to_tensor
 
+# The share of each effect that a fit over all rows takes over from its parent. Early stopping is much of what keeps a
+# small log from being learnt by heart, and would do nothing for weights that start fully trained.
+KEPT = 0.5
+
 
 class TorchModel(Model):
     sizes: Sizes

@@ -4,7 +4,9 @@ With few concepts they are dense tables. With many, a learner has an offset only
 """
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -13,17 +15,18 @@ from torch import Tensor, nn
 from ...concepts.qmatrix import QMatrix
 from ..incidence import Entries, Incidence, q_row_of_items, with_spare
 from ..items import Sizes, columns
-from ..pairs import Pairs, observed_pairs, pairs_without
+from ..pairs import Pairs, observed_pairs, pairs_without, renumbered, united
 from ..protocol import GENERAL, Proficiencies, Rows
 from ..training.batches import Batch
 from ..training.device import to_array, to_tensor
-from ..training.network import PerPair, every_concept, strictly_inside
+from ..training.network import Arrays, Axes, PerPair, every_concept, strictly_inside
 from .layers import weighted_sum
 
 FEW = 16
 LEVEL_WIDTH = 0.55
 OFFSET_WIDTH = 0.8
 CONCEPT_WIDTH = 0.3
+_KEYS, _OFFSETS = "network.concepts.pairs.keys", ("network.concepts.offsets", "information.concepts.offsets")
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,17 @@ class ItemConcepts:
         """[units, rows], from a `weight` of [units, all concepts]."""
 
 
+def are_few(q: QMatrix) -> bool:
+    return len(q.concepts) <= FEW
+
+
 def concepts_for(sizes: Sizes, q: QMatrix, *, general_level: bool, filtered: bool) -> "ConceptParameters":
-    kind = FewConcepts if len(q.concepts) <= FEW else FilteredConcepts if filtered else ManyConcepts
+    kind = FewConcepts if are_few(q) else FilteredConcepts if filtered else ManyConcepts
     return kind(sizes, q, general_level)
 
 
 class ConceptParameters(PerPair):
+    axes: ClassVar[Axes] = {"level": ("learner",), "difficulty": ("concept",)}
     level: Tensor | None
     trust: Tensor  # scales the offsets once training is over
 
@@ -89,6 +97,7 @@ class FewConcepts(ConceptParameters):
     general ability, and every strong learner then looks weak at the other concepts.
     """
 
+    axes: ClassVar = {**ConceptParameters.axes, "offsets": ("concept", "learner"), "usage": ("concept",)}
     q: Tensor
     usage: Tensor
 
@@ -136,6 +145,7 @@ class _Dense(ItemConcepts):
 class ManyConcepts(ConceptParameters):
     """Offsets for the observed pairs alone, as plain parameters."""
 
+    axes: ClassVar = {**ConceptParameters.axes, "offsets": ("pair",)}
     offsets: Tensor
 
     def __init__(self, sizes: Sizes, q: QMatrix, general: bool) -> None:
@@ -163,18 +173,22 @@ class ManyConcepts(ConceptParameters):
         entries = self.incidence(batch.item)
         return replace(batch, slots=self.pairs.slots(entries.spread(batch.learner), entries.concept))
 
-    def prepare_for(self, tensors: dict[str, Tensor]) -> None:
-        self.make_room(tensors["concepts.pairs.keys"])
+    def prepare_for(self, arrays: Arrays) -> None:
+        self.make_room(to_tensor(arrays[_KEYS]))
 
-    def drop(self, tensors: dict[str, Tensor], learners: np.ndarray) -> None:
-        keys, gone = pairs_without(to_array(tensors["concepts.pairs.keys"]), self.n_columns, learners)
-        tensors["concepts.pairs.keys"] = to_tensor(keys)
-        tensors["concepts.offsets"] = to_tensor(np.delete(to_array(tensors["concepts.offsets"]), gone))
+    def drop(self, arrays: Arrays, learners: np.ndarray) -> None:
+        arrays[_KEYS], gone = pairs_without(arrays[_KEYS], self.n_columns, learners)
+        arrays.update({name: np.delete(arrays[name], gone) for name in _OFFSETS if name in arrays})
+
+    def carry(self, arrays: Arrays, ids: Arrays, added: Rows) -> None:
+        keys, slots = renumbered(arrays[_KEYS], ids["learner"], ids["concept"], self.n_columns)
+        arrays[_KEYS], places = united(keys, to_array(self.pairs_in(added)))
+        arrays.update({name: np.insert(arrays[name][slots], np.r_[places, len(keys)], 0) for name in _OFFSETS})
 
     def of(self, batch: Batch) -> ItemConcepts:
         assert batch.slots is not None
         entries = self.incidence(batch.item, len(batch.slots))
-        level, offset = self.level_of(batch.learner), self.scale() * self.offsets_at(batch.slots, entries)
+        level, offset = self.level_of(batch.learner), self.scale() * self.offsets_at(batch, entries)
         difficulty = (CONCEPT_WIDTH * self.difficulty).index_select(0, entries.concept)
         return _Sparse(entries.spread(level), offset, difficulty, entries)
 
@@ -188,8 +202,9 @@ class ManyConcepts(ConceptParameters):
         names = [*self.names, GENERAL] if n_levels else self.names
         return Proficiencies(names, learner, concept, to_array(strictly_inside(logit.sigmoid_())))
 
-    def offsets_at(self, slots: Tensor, entries: Entries) -> Tensor:
-        return self.offsets.index_select(0, slots)
+    def offsets_at(self, batch: Batch, entries: Entries) -> Tensor:
+        assert batch.slots is not None
+        return self.offsets.index_select(0, batch.slots)
 
 
 @dataclass(frozen=True)
@@ -225,6 +240,7 @@ class FilteredConcepts(ManyConcepts):
     def __init__(self, sizes: Sizes, q: QMatrix, general: bool) -> None:
         super().__init__(sizes, q, general)
         self.log_width = nn.Parameter(torch.tensor(-0.4))
+        self._in_use: dict[int, tuple[Tensor, Entries]] = {}  # by batch
 
     def scale(self) -> Tensor:
         return super().scale() * self.log_width.exp()
@@ -237,22 +253,33 @@ class FilteredConcepts(ManyConcepts):
         self.make_room(torch.zeros(0, dtype=torch.int64))  # frees the old pairs before the new are found
         self.make_room(self.pairs_in(rows))
 
+    def information(self) -> dict[str, Tensor]:
+        return {"concepts.offsets": self.precision - 1}
+
+    def resume(self, information: dict[str, Tensor]) -> None:
+        self.precision = information["concepts.offsets"] + 1
+
     def begin_epoch(self) -> None:
         self.offsets.zero_()
         self.precision.resize_as_(self.offsets).fill_(1)
 
-    def offsets_at(self, slots: Tensor, entries: Entries) -> Tensor:
-        offsets = super().offsets_at(slots, entries)
+    def offsets_at(self, batch: Batch, entries: Entries) -> Tensor:
+        offsets = super().offsets_at(batch, entries)
         if self.training:
-            self.in_use = offsets.requires_grad_(), slots, entries
+            self._in_use[id(batch)] = offsets.requires_grad_(), entries
         return offsets
 
-    def after_backward(self, batch: Batch, chance: Tensor) -> None:
-        offsets, slots, entries = self.in_use
-        gradient = offsets.grad
-        assert gradient is not None
+    def read_for(self, batch: Batch) -> list[Tensor]:
+        return [self._in_use[id(batch)][0]]
+
+    def lesson(self, batch: Batch, chance: Tensor, gradients: Sequence[Tensor]) -> Callable[[], None]:
+        assert batch.slots is not None
+        (_, entries), (gradient,), slots = self._in_use.pop(id(batch)), gradients, batch.slots.long()
         # The gradient is (chance − correct) × slope, and the Fisher information chance (1 − chance) × slope².
         information = entries.spread(chance * (1 - chance) / (chance - batch.correct) ** 2) * gradient**2
-        slots = slots.long()
-        self.precision.scatter_add_(0, slots, information)
-        self.offsets.scatter_add_(0, slots, -gradient / self.precision.index_select(0, slots))
+
+        def learn() -> None:
+            self.precision.scatter_add_(0, slots, information)
+            self.offsets.scatter_add_(0, slots, -gradient / self.precision.index_select(0, slots))
+
+        return learn

@@ -5,6 +5,7 @@ concepts instead (`concepts.py`). tests/models/test_equations.py holds the two t
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +35,8 @@ class Form:
 
 class VpdmNetwork(Network):
     """Tensors are [rows], or [concepts of a row, rows] in the layout that `k` chooses."""
+
+    axes: ClassVar = {"learners": (None, "learner"), "first.own": (None, "concept")}
 
     def forward(self, batch: Batch) -> Tensor:
         f_a, f_b, *f_asymptotes = self.item_networks(batch)

@@ -1,7 +1,6 @@
 """A layer with positive weights, and the product of its weights with each row's own concepts."""
 
 import math
-import warnings
 from typing import Any
 
 import torch
@@ -44,7 +43,7 @@ def _bags(ids: Tensor, table: Tensor, first: Tensor | None, x: Tensor) -> Tensor
 
 
 class _WeightedSum(torch.autograd.Function):
-    """On a CPU, torch's own gradient of `embedding_bag` calls BLAS once an entry. Two sparse products are quicker."""
+    """On a CPU, torch's own gradient of `embedding_bag` calls BLAS once an entry. Two products are quicker."""
 
     @staticmethod
     def forward(context: Any, weight: Tensor, x: Tensor, entries: Entries) -> Tensor:
@@ -54,12 +53,9 @@ class _WeightedSum(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        (weight, x), (concept, _, first, row) = context.saved_tensors, context.entries
+        (weight, x), (concept, _, _, row) = context.saved_tensors, context.entries
         gradient, x = gradients[0].contiguous(), x.detach()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that sparse tensors are in beta
-            bounds = torch.cat([first, first.new_full((1,), len(x))])
-            pattern = torch.sparse_csr_tensor(bounds, concept, x, (len(first), len(weight)), check_invariants=False)
-            of_x = torch.sparse.sampled_addmm(pattern, gradient, weight.T, beta=0).values()
+        of_x = (gradient.index_select(0, row) * weight.index_select(0, concept)) @ gradient.new_ones(weight.shape[1])
         order = concept.to(torch.int16 if len(weight) < 2**15 else torch.int32).argsort(stable=True)
         count = torch.bincount(concept, minlength=len(weight))
         return (

@@ -6,14 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..protocol import Proficiencies, Rows
+from ..protocol import SILENT, Curve, Inputs, Monitor, Proficiencies, Rows, Update
 from ..training.batches import LARGEST_BATCH, Batch
 from ..training.device import to_tensor
 from ..training.gradient import GradientModel
 from ..training.loop import mean_log_loss
+from .concepts import are_few
 from .equations import Form, VpdmNetwork
 
 ASYMPTOTES = {"none": 0, "guess": 1, "guess_slip": 2}
+WIDE_LAYER = 64  # units
 TRUSTS = (1.0, 0.75, 0.5, 0.25)
 
 
@@ -25,6 +27,18 @@ class VpdmModel(GradientModel[VpdmNetwork]):
     def build(self, share_right: float) -> VpdmNetwork:
         assert self.q is not None
         return VpdmNetwork(self.sizes, self.q, self.form(), self.options, share_right)
+
+    @property
+    def is_wide(self) -> bool:
+        return max(self.options.hidden) >= WIDE_LAYER
+
+    def can_go_on(self, inputs: Inputs) -> bool:
+        assert self.q is not None and inputs.q is not None
+        return super().can_go_on(inputs) and are_few(self.q) == are_few(inputs.q)
+
+    def resume(self, inputs: Inputs, update: Update, train: Rows, validation: Rows, monitor: Monitor = SILENT) -> Curve:
+        self.network.concepts.trust.fill_(1)
+        return super().resume(inputs, update, train, validation, monitor)
 
     def tune(self, validation: list[Batch]) -> None:
         """Answers given together are alike for reasons that do not last, and training takes that for knowledge.

@@ -40,6 +40,9 @@ class Sums:
     evidence: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # each learner's Gaussian likelihood
     loss: float = 0.0
 
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
     @property
     def per_logit(self) -> np.ndarray:
         """Each item's sums, as the change in its ease that would have the same effect."""
@@ -84,15 +87,16 @@ class Block:
         score, information = np.mean(sides, axis=0) * self._weight
         self._move(shared, mean, covariance, score, information)
 
-    def step(
-        self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, sums: Sums, both_sides: bool
-    ) -> None:
-        """Improve the learners likewise, and add to `sums`.
+    def step(self, shared: SharedParameters, mean: np.ndarray, covariance: np.ndarray, both_sides: bool) -> Sums:
+        """Improve the learners likewise, and gather their sums.
 
         One side for each answer halves the cost. That is as noisy as the answers themselves, so a small log takes both.
         """
         sessions, sides = self._sessions, (1, -1) if both_sides else (self._side,)
-        before = sessions.logits(mean)
+        before, (n_formats, n_words) = sessions.logits(mean), shared.ease.shape
+        sums = Sums(
+            np.zeros((ERROR + 1, n_formats, n_words)), np.zeros((n_formats, ERROR + 1, ERROR + 1)), np.zeros(n_formats)
+        )
         centre, spread = self._logit(shared, before), self._spread(shared, covariance)
         points = [(logit, self._response(shared, logit)) for logit in (centre + side * spread for side in sides)]
         score, information = (
@@ -117,6 +121,7 @@ class Block:
             jacobian *= np.sqrt(weight)
             for format_, part in enumerate(self._by_format(jacobian)):
                 sums.by_format[format_] += part @ part.T
+        return sums
 
     def _move(
         self,

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ...threads import in_threads
 from ..config import DAY, TREND_DAYS
 from ..earlier import repetition
-from ..history import NEVER, History, in_threads, ranges
+from ..history import NEVER, History, ranges
 from ..keys import pack, starts_run, unpack
 from .items import Items
 from .learners import TREND, Learners, Population, Skills, age, newton_step
@@ -15,6 +16,7 @@ from .response import Response, Shape
 from .sessions import Sessions
 
 TOLERANCE = 1e-3  # logits; the step that falls below it is still taken
+COARSE_TOLERANCE, MANY_ROWS = 1e-2, 1_000_000  # it holds for the worst of thousands of sessions
 # The filter moves after each of a learner's first answers, and then after each batch.
 SINGLE_STEPS, BATCH = 32, 8
 
@@ -33,9 +35,37 @@ class Likelihood:
     @classmethod
     def of(cls, items: Items, history: History) -> Self:
         word, format_, (weight, rehearsed) = history.word, history.format, repetition(history)
-        rehearsal = (items.formats.rehearsal[:, format_] * rehearsed).sum(axis=0)
-        gain = items.words.gain(word)
-        return cls(items.ease(word, format_), gain, items.formats.shape[:, format_], rehearsal, weight, history.correct)
+        rehearsal = (items.formats.rehearsal.take(format_, axis=1) * rehearsed).sum(axis=0)
+        gain = items.words.gain(slice(None))[word] if len(word) > len(items.words) else items.words.gain(word)
+        return cls(
+            items.ease(word, format_),
+            gain,
+            items.formats.shape.take(format_, axis=1),
+            rehearsal,
+            weight,
+            history.correct,
+        )
+
+    @classmethod
+    def at(cls, items: Items, history: History, places: np.ndarray) -> Self:
+        """Of the answers at these rising places, on which only their learners' others to the same words bear."""
+        is_chosen, bears = np.zeros((2, len(history)), dtype=bool)
+        is_chosen[places] = True
+
+        def mark(part: tuple[slice, History]) -> None:
+            rows, block = slice(*history.start[[part[0].start, part[0].stop]]), replace(part[1])
+            if is_chosen[rows].any():
+                pair = block.learner * len(items.words) + block.word
+                bears[rows] = np.isin(pair, pair[is_chosen[rows]])
+
+        list(in_threads(mark, list(history.blocks())))
+        return cls.of(items, history.where(bears))[is_chosen[bears]]
+
+    def single(self) -> Self:
+        """In single precision, which halves the cost of training. It is too coarse for the effect of one answer."""
+        return type(self)(
+            *(each.astype(np.float32) if each.dtype.kind == "f" else each for each in vars(self).values())
+        )
 
     def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(values[..., chosen] for values in vars(self).values()))
@@ -55,7 +85,9 @@ class Smoothed:
         self.likelihood, self.sessions, self.mean, self.covariance = likelihood, sessions, mean, covariance
 
     def logits(self, *, effect: bool) -> np.ndarray:
-        return self.sessions.logits(self.mean, effect=effect)[self.sessions.cell]
+        return (
+            self.sessions.logits(self.mean, effect=effect).astype(self.likelihood.ease.dtype).take(self.sessions.cell)
+        )
 
     def chances(self) -> np.ndarray:
         """Of each answer, leaving the session's effect unexplained."""
@@ -79,16 +111,32 @@ def smooth(
     tolerance: float = TOLERANCE,
 ) -> Smoothed:
     """Learners who were `trained` keep their trends and spans. Otherwise these answers set them."""
-    mean, precision = np.tile(prior.mean, (history.n_learners, 1)), np.linalg.inv(prior.covariance)
-    span, held, variances = history.span(), np.zeros_like(precision), items.variances
+    mean, span, held = np.tile(prior.mean, (history.n_learners, 1)), history.span(), np.zeros_like(prior.covariance)
     if trained is not None:
         span, mean[:, TREND], held[TREND, TREND] = trained.span, trained.mean[:-1, TREND], 1e12
-    sessions = Sessions(history, skills.by_format, span, variances.drift)
-    found = Smoothed(Likelihood.of(items, history), sessions, mean, prior.covariance)
+    sessions = Sessions(history, skills.by_format, span, items.variances.drift)
+    likelihood = Likelihood.of(items, history)
+    start = Smoothed(likelihood.single() if trained is None else likelihood, sessions, mean, prior.covariance)
+    return _at_mode(start, items, prior, held, tolerance)
+
+
+def smooth_further(items: Items, skills: Skills, known: Learners, answers: History, likelihood: Likelihood) -> Smoothed:
+    """New answers of each learner, with what is `known` as the prior. The trend now holds up to the last of them."""
+    own, covariance = answers.span(), known.covariance[:-1].copy()
+    last = np.where(known.span[:-1, 1] > 0, known.span[:-1, 1], own[:, 0])
+    sessions = Sessions(answers, skills.by_format, np.column_stack([last, np.maximum(own[:, 1], last)]))
+    covariance[:, 0, 0] += items.variances.day * np.maximum(sessions.end[~sessions.follows] - last, 0) / DAY
+    start = Smoothed(likelihood, sessions, known.mean[:-1].copy(), covariance)
+    return _at_mode(start, items, Population(known.mean[:-1], covariance), 0.0, TOLERANCE)
+
+
+def _at_mode(found: Smoothed, items: Items, prior: Population, held: np.ndarray | float, tolerance: float) -> Smoothed:
+    """In place. The prior may be each learner's own. `held` is a curvature that keeps a trait from moving."""
+    mean, sessions, precision = found.mean, found.sessions, np.linalg.inv(prior.covariance)
     caution, last = np.ones(len(mean)), np.zeros_like(mean)
     for _ in range(60):
         derivatives = found.likelihood.derivatives(found.logits(effect=True))
-        gradient, curvature = sessions.evidence(*derivatives, variances.session, variances.day)
+        gradient, curvature = sessions.evidence(*derivatives, items.variances.session, items.variances.day)
         step, rate, _ = newton_step(gradient, curvature + held, mean - prior.mean, precision)
         # Answers that the model finds very unlikely make scoring swing about the mode; shorter steps settle it.
         caution[(step * last).sum(axis=1) < -0.5 * (last**2).sum(axis=1)] /= 2
@@ -104,11 +152,12 @@ def learners_of(
 ) -> Learners:
     """Smooth every learner, and write the history's residuals."""
     learners = replace(prior.before(history), history=history)
+    tolerance = COARSE_TOLERANCE if trained is None and len(history) > MANY_ROWS else TOLERANCE
 
     def settle(part: tuple[slice, History]) -> None:
         some, block = part[0], replace(part[1])  # a copy, whose cached keys go with it
         own = None if trained is None else trained.take(np.arange(some.start, some.stop))
-        smoothed = smooth(items, skills, prior, block, own)
+        smoothed = smooth(items, skills, prior, block, own, tolerance)
         learners.mean[some], learners.covariance[some] = smoothed.latest()
         block.record(slice(None), smoothed.chances())
 

@@ -1,23 +1,26 @@
 """Laplace EM: each pass takes a Newton step for every learner, one for the item side, and updates the variances."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from ...protocol import Curve, Monitor
+from ...threads import in_threads
 from ...words import WordInputs
 from ..config import DAY, START_VARIANCE, TREND_DAYS, TREND_SD
-from ..history import NEVER, History, in_threads
+from ..history import NEVER, History
 from .blocks import ERROR, LOGIT, Block, SharedParameters, Sums
+from .evidence import ItemEvidence
 from .formats import first_formats, step_formats
 from .items import Items, Variances, Words
 from .learners import LONGEST_STEP, TREND, Population, Skills
-from .new_words import fit_regressions
+from .new_words import HeldOut, Regression, fit_regressions
 from .regression import Ridge, Scaling, mackay, principal_components
 
 SAMPLE_ROWS = 1_000_000  # a larger log is first fitted on this many rows, which settles all but the single words
 BOTH_SIDES_ROWS = 400_000  # see `Block.step`
-PASSES, FULL_PASSES = 40, 6
+PASSES, FULL_PASSES, LARGE_PASSES = 40, 6, 3
 RAMP_ROWS = 8_000  # the newest answers, whose weight rises from 0 to 1 with their age
 TOLERANCE = 0.004  # logits
 
@@ -53,9 +56,11 @@ def _population(old: Population, pull: np.ndarray, curvature: np.ndarray, first:
 class LaplaceEm:
     """Holds no answers between runs, so that a second run goes on from the first over other rows."""
 
-    def __init__(self, words: WordInputs, skills: Skills, first: History, timed: bool, seed: int) -> None:
+    def __init__(
+        self, words: WordInputs, skills: Skills, first: History, timed: bool, seed: int, scaling: Scaling | None = None
+    ) -> None:
         self._words, self._skills, self._timed, self._seed = words, skills, timed, seed
-        self._scaling = Scaling.of(words.features)
+        self._scaling = scaling or Scaling.of(words.features)
         groups = self._scaling.groups(words.features)
         vectors = None if words.vectors is None else principal_components(np.nan_to_num(words.vectors))
         self.ridge = Ridge(groups if vectors is None else {**groups, "vectors": vectors}, seed)
@@ -75,6 +80,19 @@ class LaplaceEm:
         self._covariance = np.zeros((first.n_learners, n_traits, n_traits))
         self._word_ease, self._expected = np.zeros((2, n_words))
         self._item_variance = np.full((n_formats, 1), START_VARIANCE["item"])
+        self._meanings: tuple[list[Regression], HeldOut] | None = None
+
+    def resume(self, items: Items, evidence: ItemEvidence, population: Population | None) -> None:
+        """From a fit under the same ids, whose regressions on meaning it keeps. The learners are settled anew."""
+        shared, variances = self._shared, items.variances
+        self._word_ease, self._expected = evidence.word_ease.copy(), items.words.expected.copy()
+        self._item_variance, self.ridge.variances = evidence.item_variance[:, None].copy(), dict(evidence.variances)
+        shared.formats, shared.population = items.formats, population or shared.population
+        shared.ease = items.formats.ease[:, None] + self._word_ease + items.words.by_format.T
+        shared.posterior_variance = evidence.ease_variance()
+        shared.session_variance = shared.session_variance and (variances.session or shared.session_variance)
+        shared.daily_variance, self._mean[:] = variances.day, shared.population.mean
+        self._meanings = items.regressions, items.held_out
 
     def run(self, history: History, passes: int, monitor: Monitor) -> tuple[Items, Curve]:
         """A small log leaves the curves and the variances unsure, and one night's answers would shift every size.
@@ -88,8 +106,9 @@ class LaplaceEm:
             self._passes(sample, passes, curve, monitor)
             self._mean[:] = self.population.mean
             self._settle(blocks, 1)
-            passes = max(passes // 4, FULL_PASSES)
         self._settle(blocks, 2)
+        if len(sample) < len(blocks):  # the more rows, the less each pass leaves for the next
+            passes = min(passes, max(LARGE_PASSES, passes * len(sample) // (2 * len(blocks))))
         self._passes(blocks, passes, curve, monitor)
         if gradual:
             blocks = self._blocks(history)
@@ -115,6 +134,12 @@ class LaplaceEm:
         """(formats, words)"""
         return self._shared.posterior_variance
 
+    @property
+    def evidence(self) -> ItemEvidence:
+        return ItemEvidence(
+            self._information, self._word_ease.copy(), self._item_variance[:, 0].copy(), dict(self.ridge.variances)
+        )
+
     def _passes(self, blocks: list[Block], passes: int, curve: Curve, monitor: Monitor) -> None:
         change, rate, last, end = np.inf, 1.0, np.zeros_like(self._shared.ease), len(curve.train) + passes
         while len(curve.train) < end and change > TOLERANCE:
@@ -131,19 +156,19 @@ class LaplaceEm:
         curve.converged = bool(change < 10 * TOLERANCE)
 
     def _settle(self, blocks: list[Block], steps: int) -> None:
-        for block in blocks:
+        def settle(block: Block) -> None:
             for _ in range(steps):
                 block.settle(self._shared, self._mean[block.learners], self._covariance[block.learners])
 
+        list(in_threads(settle, blocks))
+
     def _gather(self, blocks: list[Block]) -> Sums:
-        ease = self._shared.ease
-        sums = Sums(
-            np.zeros((ERROR + 1, *ease.shape)), np.zeros((len(ease), ERROR + 1, ERROR + 1)), np.zeros(len(ease))
-        )
         both_sides = sum(map(len, blocks)) < BOTH_SIDES_ROWS
-        for block in blocks:
-            block.step(self._shared, self._mean[block.learners], self._covariance[block.learners], sums, both_sides)
-        return sums
+
+        def step(block: Block) -> Sums:
+            return block.step(self._shared, self._mean[block.learners], self._covariance[block.learners], both_sides)
+
+        return reduce(Sums.plus, in_threads(step, blocks))
 
     def _observed(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         """An item's answers act as one Gaussian observation of its word's ease plus its own residual.
@@ -151,6 +176,7 @@ class LaplaceEm:
         Returns that observation and its precision.
         """
         shared, information = self._shared, sums.by_item[LOGIT]
+        self._information = information
         target = shared.ease + sums.per_logit[ERROR] - shared.formats.ease[:, None]
         return target, information / (1 + information * self._item_variance)
 
@@ -235,5 +261,7 @@ class LaplaceEm:
             self._floor_variance,
         )
         answers = np.bincount(history.word, minlength=len(features))
-        meanings = fit_regressions(features, self._scaling, self._target, self._precision, answers)
+        meanings = self._meanings or fit_regressions(features, self._scaling, self._target, self._precision, answers)
+        if len(history) > SAMPLE_ROWS:  # a few more answers would not change them
+            self._meanings = meanings
         return Items(words, shared.formats, variances, self._scaling, ridge.weights(), *meanings)

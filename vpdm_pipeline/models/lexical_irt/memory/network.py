@@ -11,13 +11,12 @@ The maxima are smooth, so the strength never rises with time. Every path from a 
 has non-negative weights, so a wrong answer never leaves it higher than a right one.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from ...protocol import State
 from ..config import DAY
@@ -25,124 +24,108 @@ from ..level.items import Items
 from ..level.response import sigmoid
 from .recall import FRESH, Recall
 from .stability import Law
-from .traces import N_FORM, NEUTRAL, RISING, Queries, Traces, question_keys
+from .traces import NEUTRAL, RISING, Queries, Traces, question_keys
 
-HIDDEN = 16
 LASTING, SLOW, FAST, SLOW_SCALE, FAST_SCALE = range(5)
+
+Array = Any  # of NumPy or of torch
+
+
+class Backend(NamedTuple):
+    """The network is trained in torch. Requests run it in NumPy, and so never wait for torch to be imported."""
+
+    xp: Any  # the module, for what the two call by one name
+    sigmoid: Callable[[Array], Array]
+    softplus: Callable[[Array], Array]
+    rows: Callable[[Array, Array], Array]  # of a table, by their ids
+
+
+NUMPY = Backend(
+    np,
+    sigmoid,
+    lambda values: np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values))),
+    lambda table, ids: table.take(ids, axis=0),
+)
 
 
 class Terms(NamedTuple):
-    """Traces as tensors. `word` and `question` number the effects, and 0 has none."""
+    """Traces as the network reads them. `word` and `question` number the effects, and 0 has none."""
 
-    met: Tensor
-    elapsed: Tensor
-    recall: Tensor
-    rising: Tensor
-    neutral: Tensor
-    form: Tensor
-    place: Tensor
-    base: Tensor
-    format: Tensor
-    word: Tensor
-    question: Tensor
-    floor: Tensor
-    slip: Tensor
+    met: Array
+    elapsed: Array
+    recall: Array
+    rising: Array
+    neutral: Array
+    form: Array
+    place: Array
+    base: Array
+    format: Array
+    word: Array
+    question: Array
+    floor: Array
+    slip: Array
 
 
 class Strengths(NamedTuple):
     """Each query's strength, as a function of time."""
 
-    met: Tensor
-    trust: Tensor
-    offset: Tensor
-    lasting: Tensor
-    slow: Tensor
-    fast: Tensor
-    slow_scale: Tensor
-    fast_scale: Tensor
-    power: Tensor
+    softplus: Callable[[Array], Array]
+    met: Array
+    trust: Array
+    offset: Array
+    lasting: Array
+    slow: Array  # this and the next are heights above `lasting`
+    fast: Array
+    slow_scale: Array
+    fast_scale: Array
+    power: Array
 
-    def logit(self, base: Tensor, elapsed: Tensor) -> Tensor:
-        settled = self.lasting + softplus(self.slow - self.lasting) * (1 + elapsed / self.slow_scale) ** -self.power
-        fresh = settled + softplus(self.fast - settled) / (1 + elapsed / self.fast_scale) - self.lasting
-        return self.trust * base + self.offset + self.met * (self.lasting + fresh * (1 - elapsed / FRESH).clamp(min=0))
+    def logit(self, base: Array, elapsed: Array) -> Array:
+        settled = self.softplus(self.slow) * (1 + elapsed / self.slow_scale) ** -self.power
+        fresh = settled + self.softplus(self.fast - settled) / (1 + elapsed / self.fast_scale)
+        return self.trust * base + self.offset + self.met * (self.lasting + fresh * (1 - elapsed / FRESH).clip(min=0))
 
 
-class MemoryNetwork(nn.Module):
-    """One hidden layer, with a linear path beside it. The buffers are set from the training rows."""
+class MemoryNetwork:
+    """One hidden layer, with a linear path beside it. training.py says what the weights are."""
 
-    centre: Tensor
-    spread: Tensor
-    start: Tensor
-    most_trust: Tensor  # in the base, for a word that was met
-
-    def __init__(self, n_formats: int, n_words: int, n_questions: int) -> None:
-        super().__init__()
-        n_rising, n_neutral = len(RISING), len(NEUTRAL)
-        self.register_buffer("centre", torch.zeros(n_rising + n_neutral))
-        self.register_buffer("spread", torch.ones(n_rising + n_neutral))
-        self.register_buffer("start", torch.zeros(5))
-        self.register_buffer("most_trust", torch.tensor(2.0))
-        self.rising_in = nn.Parameter(0.15 * torch.rand(n_rising, HIDDEN) * (torch.rand(n_rising, HIDDEN) < 0.4))
-        self.neutral_in = nn.Parameter(0.15 * torch.randn(n_neutral, HIDDEN))
-        self.format_in = nn.Parameter(torch.zeros(n_formats, HIDDEN))
-        self.bias_in = nn.Parameter(0.5 * torch.randn(HIDDEN))
-        self.hidden_out = nn.Parameter(0.01 * torch.rand(HIDDEN, 5))
-        self.rising_out = nn.Parameter(torch.zeros(n_rising, 5))
-        self.neutral_out = nn.Parameter(torch.zeros(n_neutral, 6))  # the last column is the trust in the base
-        self.format_out = nn.Parameter(torch.zeros(n_formats, 6))
-        self.bias_out = nn.Parameter(torch.zeros(6))
-        self.first_meeting = nn.Parameter(torch.zeros(2))  # the trust in the base, and an offset
-        self.form = nn.Parameter(torch.zeros(2, 3, N_FORM))  # by `place > 0`, and by `kind`
-        self.place = nn.Parameter(torch.zeros(3))
-        self.power = nn.Parameter(torch.zeros(()))
-        self.slip = nn.Parameter(torch.zeros(n_formats))
-        self.word = nn.Parameter(torch.zeros(n_words + 1))
-        self.question = nn.Parameter(torch.zeros(n_questions + 1))
+    def __init__(self, weights: Mapping[str, Array], backend: Backend = NUMPY) -> None:
+        self._weights, self._backend = SimpleNamespace(**weights), backend
 
     def strengths(self, terms: Terms) -> Strengths:
-        scaled = ((torch.cat([terms.rising, terms.neutral], dim=1) - self.centre) / self.spread).clamp(-5, 5)
-        rising, neutral = scaled.split([len(RISING), len(NEUTRAL)], dim=1)
-        into_hidden = rising @ self.rising_in + neutral @ self.neutral_in + _rows(self.format_in, terms.format)
-        plain = neutral @ self.neutral_out + _rows(self.format_out, terms.format) + self.bias_out
-        heights = torch.tanh(into_hidden + self.bias_in) @ self.hidden_out + rising @ self.rising_out + plain[:, :5]
-        lasting, slow, fast, slow_scale, fast_scale = (heights + self.start).unbind(1)
+        w, (xp, sigmoid, softplus, rows) = self._weights, self._backend
+        scaled = ((xp.concatenate([terms.rising, terms.neutral], axis=1) - w.centre) / w.spread).clip(-5, 5)
+        rising, neutral = scaled[:, : len(RISING)], scaled[:, len(RISING) :]
+        into_hidden = rising @ w.rising_in + neutral @ w.neutral_in + rows(w.format_in, terms.format)
+        plain = neutral @ w.neutral_out + rows(w.format_out, terms.format) + w.bias_out
+        heights = xp.tanh(into_hidden + w.bias_in) @ w.hidden_out + rising @ w.rising_out + plain[:, :5]
+        lasting, slow, fast, slow_scale, fast_scale = (heights + w.start).T
 
-        within = terms.place > 0
-        kind = terms.met + terms.neutral[:, NEUTRAL.index("same session")].long()  # new, reviewed or repeated
-        offset = 4 * (terms.form * _rows(self.form.flatten(0, 1), 3 * within + kind)).sum(dim=1)
-        offset = offset + torch.stack([within, terms.place.log1p() / 3, terms.place == 1], dim=1) @ self.place
-        offset = offset + _rows(self.question, terms.question) * (terms.question > 0)
-        offset = offset + torch.where(terms.met, _rows(self.word, terms.word) * (terms.word > 0), self.first_meeting[1])
-        trust = torch.where(terms.met, self.most_trust * plain[:, 5].sigmoid(), 2 * self.first_meeting[0].sigmoid())
-        slow_scale, fast_scale = (scale.clamp(-5, 25).exp() for scale in (slow_scale, fast_scale))
-        return Strengths(
-            terms.met,
-            trust,
-            offset,
-            lasting,
-            lasting + slow,
-            lasting + fast,
-            slow_scale,
-            fast_scale,
-            0.7 * self.power.exp(),
+        within, is_repeated = terms.place > 0, terms.neutral[:, NEUTRAL.index("same session")] > 0
+        form = rows(w.form.reshape(6, -1), 3 * within + terms.met + is_repeated)  # new, reviewed or repeated
+        offset = 4 * (terms.form * form).sum(axis=1)
+        offset = offset + xp.stack([within, xp.log1p(terms.place) / 3, terms.place == 1], axis=1) @ w.place
+        offset = offset + rows(w.question, terms.question) * (terms.question > 0)
+        offset = offset + xp.where(terms.met, rows(w.word, terms.word) * (terms.word > 0), w.first_meeting[1])
+        trust = xp.where(terms.met, w.most_trust * sigmoid(plain[:, 5]), 2 * sigmoid(w.first_meeting[0]))
+        slow_scale, fast_scale, power = (
+            xp.exp(slow_scale.clip(-5, 25)),
+            xp.exp(fast_scale.clip(-5, 25)),
+            0.7 * xp.exp(w.power),
         )
+        return Strengths(softplus, terms.met, trust, offset, lasting, slow, fast, slow_scale, fast_scale, power)
 
-    def slips(self, terms: Terms) -> Tensor:
+    def slips(self, terms: Terms) -> Array:
         """A word that was met may be slipped on more or less often than a new one.
 
         Its floor stays the format's. One that was learnt here would rise, and keep every word from being forgotten.
         """
-        return (terms.slip * (_rows(self.slip, terms.format) * terms.met).exp()).clamp(1e-3, 0.35)
+        xp, _, _, rows = self._backend
+        return (terms.slip * xp.exp(rows(self._weights.slip, terms.format) * terms.met)).clip(1e-3, 0.35)
 
-    def forward(self, terms: Terms) -> Tensor:
-        strength = self.strengths(terms).logit(terms.base, terms.elapsed).sigmoid()
+    def chance(self, terms: Terms) -> Array:
+        strength = self._backend.sigmoid(self.strengths(terms).logit(terms.base, terms.elapsed))
         return terms.floor + (1 - terms.floor - self.slips(terms)) * strength * terms.recall
-
-    @torch.no_grad()
-    def keep_monotone(self) -> None:
-        for weights in (self.rising_in, self.hidden_out, self.rising_out, self.form):
-            weights.clamp_(min=0)
 
 
 @dataclass
@@ -150,7 +133,7 @@ class Memory:
     """`words` and `questions` are the sorted keys of those that have an effect of their own."""
 
     law: Law
-    network: MemoryNetwork
+    weights: dict[str, np.ndarray]
     words: np.ndarray
     questions: np.ndarray
     columns: tuple[str, ...]  # the optional ones that it reads
@@ -171,44 +154,35 @@ class Memory:
             _numbers(self.questions, question_keys(queries.word, question)) * (question > 0),
         )
         return Terms(
-            torch.from_numpy(traces.met),
-            *(torch.from_numpy(np.array(values, dtype=np.float32, order="C")) for values in numbers),
-            *(torch.from_numpy(values.astype(np.int64)) for values in ids),
-            *torch.from_numpy(items.formats.shape[:2, queries.format].astype(np.float32)),
+            traces.met,
+            *(np.array(values, dtype=np.float32, order="C") for values in numbers),
+            *(values.astype(np.int64) for values in ids),
+            *items.formats.shape[:2].astype(np.float32).take(queries.format, axis=1),
         )
 
-    @torch.inference_mode()
     def recall(self, queries: Queries, items: Items) -> Recall:
         traces = Traces.of(queries, items, self.timed)
         trace, last_pass = traces.states(self.law)
         terms = self.terms(queries, traces, trace.stability, items)
-        strengths, floor, slip = self.network.strengths(terms), terms.floor, self.network.slips(terms)
+        strengths, slip = (network := MemoryNetwork(self.weights)).strengths(terms), network.slips(terms)
 
         def strength(base: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-            return sigmoid(strengths.logit(torch.tensor(base), torch.tensor(elapsed, dtype=torch.float64)).numpy())
+            return sigmoid(strengths.logit(base, elapsed.astype(np.float64)))
 
-        return Recall(traces.met, traces.elapsed, floor.numpy(), slip.numpy(), self.law, trace, last_pass, strength)
+        return Recall(traces.met, traces.elapsed, terms.floor, slip, self.law, trace, last_pass, strength)
 
     def state(self) -> State:
         config = {name: getattr(self, name) for name in ("horizon", "timed", "usual_response_time")}
-        weights = {f"network.{name}": tensor.numpy().copy() for name, tensor in self.network.state_dict().items()}
+        weights = {f"network.{name}": values for name, values in self.weights.items()}
         config |= {"columns": list(self.columns), "law": self.law._asdict()}
         return State(config, weights | {"words": self.words, "questions": self.questions})
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        weights = {name.removeprefix("network."): torch.tensor(array) for name, array in state.arrays.items()}
-        words, questions = weights.pop("words").numpy(), weights.pop("questions").numpy()
-        with torch.random.fork_rng([]):
-            network = MemoryNetwork(len(weights["format_in"]), len(words), len(questions))
-        network.load_state_dict(weights)
+        weights = {name.removeprefix("network."): array for name, array in state.arrays.items()}
+        words, questions = weights.pop("words"), weights.pop("questions")
         config: dict[str, Any] = state.config | {"columns": tuple(state.config["columns"])}
-        return cls(Law(**config.pop("law")), network, words, questions, **config)
-
-
-def _rows(table: Tensor, ids: Tensor) -> Tensor:
-    """`table[ids]`, whose gradient takes several times as long."""
-    return table.index_select(0, ids)
+        return cls(Law(**config.pop("law")), weights, words, questions, **config)
 
 
 def _numbers(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -1,0 +1,28 @@
+"""A fit's parameters under tonight's ids, which follow the order of the names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def new_ids(old: Sequence[str], new: Sequence[str]) -> np.ndarray:
+    """The place of each old name among the new ones, or -1."""
+    places = {name: at for at, name in enumerate(new)}
+    return np.array([places.get(name, -1) for name in old], dtype=np.int64)
+
+
+def with_spare(ids: np.ndarray, count: int) -> np.ndarray:
+    """For a table whose last place stands for the unseen. `count` is how many tonight has."""
+    return np.r_[ids, count]
+
+
+def carried(old: np.ndarray, new: np.ndarray, *ids: np.ndarray | None) -> np.ndarray:
+    """`new`, with the values of `old` written into it. `ids` has the new ids along each axis, None where they stay."""
+    places = [np.arange(size) if each is None else each for each, size in zip(ids, old.shape, strict=False)]
+    kept = [np.flatnonzero(each >= 0) for each in places]
+    new[np.ix_(*(each[some] for each, some in zip(places, kept, strict=True)))] = old[np.ix_(*kept)]
+    return new
+
+
+def keeps_ids(ids: np.ndarray) -> bool:
+    return np.array_equal(ids, np.arange(len(ids)))
