@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..fitting.diagnoser import catalogue_of, model_of, ranks_of
+from ..fitting.diagnoser import catalogue_of, glosses_of, model_of, ranks_of
 from ..fitting.fitted import Fitted
+from ..lexicon.glosses import Glosses
 from ..lexicon.language import language_of
-from ..lexicon.teachable import is_ordinary, is_unfit
 from .syllabus import Syllabus
 
 FEWEST_LEARNERS = 10  # who must have met a word; fewer in logs where that would rule out many
@@ -23,7 +23,7 @@ class Glossary:
         self._never_ask = frozenset(map(self._language.fold, never_ask))
 
     def lemma(self, word: str) -> str:
-        return self._lemmas.get(word) or self._find_lemmas([word])[0]
+        return self._lemmas.get(word) or self._glosses_of([word]).lemmas[0]
 
     def parts(self, entry: str) -> list[list[str]]:
         """Its words, without an article and with it."""
@@ -35,7 +35,7 @@ class Glossary:
         return np.r_[self._barred, self._find_barred(words[len(self._words) :])]
 
     def teachable(self, words: list[str]) -> np.ndarray:
-        return np.r_[self._teachable, self._find_teachable(words[len(self._words) :])]
+        return np.r_[self._teachable, np.array(self._glosses_of(words[len(self._words) :]).teachable, bool)]
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -67,7 +67,7 @@ class Glossary:
 
     @cached_property
     def _lemmas(self) -> dict[str, str]:
-        return dict(zip(self._words, self._find_lemmas(self._words), strict=True))
+        return dict(zip(self._words, self._glosses.lemmas, strict=True))
 
     @cached_property
     def _barred(self) -> np.ndarray:
@@ -75,23 +75,15 @@ class Glossary:
 
     @cached_property
     def _teachable(self) -> np.ndarray:
-        return self._find_teachable(self._words) | self._listed
+        return np.array(self._glosses.teachable, bool) | self._listed
 
     @cached_property
-    def _has_real_words(self) -> bool:
-        """Logs may give ids in their place, of which no dictionary can judge."""
-        sample = self._words[:: len(self._words) // 500 + 1]
-        return 2 * sum(is_ordinary(word, self._language) for word in sample) > len(sample)
+    def _glosses(self) -> Glosses:
+        return glosses_of(self._diagnoser)
 
-    def _find_lemmas(self, words: list[str]) -> list[str]:
-        return [
-            self._language.stem(self._language.fold(headword)) for headword in self._ranks.lookup(words)["headword"]
-        ]
+    def _glosses_of(self, new: list[str]) -> Glosses:
+        return Glosses.of(new, self._ranks, self._glosses.are_real_words)
 
     def _find_barred(self, words: list[str]) -> np.ndarray:
         never, fold = self._never_ask, self._language.fold
         return np.array([bool(never) and not never.isdisjoint((fold(word), self.lemma(word))) for word in words], bool)
-
-    def _find_teachable(self, words: list[str]) -> np.ndarray:
-        language, judge = self._language, self._has_real_words
-        return np.array([not is_unfit(w, language) and (not judge or is_ordinary(w, language)) for w in words], bool)

@@ -9,6 +9,7 @@ import polars as pl
 
 from ..dataset.encoding import decode
 from ..lexicon.catalogue import Catalogue
+from ..lexicon.glosses import Glosses
 from ..logs.schema import SCHEMA
 from ..models.lexical_irt import LexicalIrt
 from .fitted import Fitted
@@ -25,6 +26,17 @@ def model_of(diagnoser: Fitted) -> LexicalIrt:
 def ranks_of(fitted: Fitted) -> "Ranks":
     assert fitted.lexicon is not None
     return fitted.lexicon.ranks
+
+
+def glosses_of(fitted: Fitted) -> Glosses:
+    assert fitted.lexicon is not None
+    return fitted.lexicon.glosses or Glosses.of(fitted.vocabulary.words, fitted.lexicon.ranks)
+
+
+def with_glosses(diagnoser: Fitted) -> Fitted:
+    assert diagnoser.lexicon is not None
+    glosses = Glosses.of(diagnoser.vocabulary.words, diagnoser.lexicon.ranks)
+    return replace(diagnoser, lexicon=replace(diagnoser.lexicon, glosses=glosses))
 
 
 def catalogue_of(fitted: Fitted) -> Catalogue:

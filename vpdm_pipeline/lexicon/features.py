@@ -11,6 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from ..models.words import MEANING, WordFeatures, WordInputs
+from .glosses import Glosses
 from .language import language_of
 from .meanings import Meanings
 from .ranks import STAND_IN, Ranks
@@ -28,6 +29,7 @@ class Lexicon:
     ranks: Ranks
     subwords: Subwords | None = None
     meanings: Meanings | None = None
+    glosses: Glosses | None = None  # of the vocabulary
 
     def describe(
         self, words: Sequence[str], blocks: Collection[str] = (), entries: pl.DataFrame | None = None
@@ -79,12 +81,14 @@ class Lexicon:
             self.subwords.save(folder / "subwords")
         if self.meanings:
             self.meanings.save(folder / "meanings")
+        if self.glosses:
+            self.glosses.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         subwords = Subwords.load(folder / "subwords") if (folder / "subwords").exists() else None
         meanings = Meanings.load(folder / "meanings") if (folder / "meanings").exists() else None
-        return cls(Ranks.load(folder / "ranks"), subwords, meanings)
+        return cls(Ranks.load(folder / "ranks"), subwords, meanings, Glosses.load(folder))
 
 
 def _ngrams(word: str) -> list[str]:

@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..cleaning import has_dotless_i
@@ -108,9 +110,9 @@ class Language:
 
     @cached_property
     def has_word_list(self) -> bool:
-        import wordfreq
-
-        return _WORDFREQ_CODES.get(self.code, self.code) in wordfreq.available_languages()
+        """From the names of wordfreq's files, since importing it takes a third of a second."""
+        lists = Path(str(distribution("wordfreq").locate_file("wordfreq/data"))).glob("small_*.msgpack.gz")
+        return f"small_{_WORDFREQ_CODES.get(self.code, self.code)}.msgpack.gz" in {file.name for file in lists}
 
     @cached_property
     def frequencies(self) -> dict[str, float]:
