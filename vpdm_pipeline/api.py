@@ -12,6 +12,7 @@ from .migrations.models import current_fit
 from .models.catalog import DIAGNOSER, MODELS
 from .pipeline.home import Home
 from .pipeline.store import Store
+from .registry.versions import Registry
 
 
 def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -> Vpdm:
@@ -34,8 +35,6 @@ def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -
 
 def _stored(place: Home, model: str | None) -> Vpdm:
     if model in (None, "champion"):
-        from .registry.versions import Registry
-
         registry = Registry(place)
         if (champion := registry.champion()) is None:
             raise VpdmError(f"{place.root} has no champion yet. Run `vpdm run LOG` first, or name a home with --home.")

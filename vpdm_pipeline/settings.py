@@ -147,7 +147,8 @@ class Settings(Section):
     seed: Seed = 0
     device: Device = "auto"
     webhook: str | None = None
-    keep_versions: PositiveInt | None = None
+    warm_nights: int = Field(default=30, ge=0)
+    keep_versions: PositiveInt | Literal["all"] | None = None
     columns: Columns = Columns()
     outcomes: Outcomes = Outcomes()
     logs: LogOptions = LogOptions()
@@ -166,6 +167,13 @@ class Settings(Section):
         if not re.fullmatch(NAME_PATTERN, name):
             raise ValueError(f"{name!r} is not {NAME_RULE}, such as 'es_en'.")
         return name
+
+    @field_validator("keep_versions", mode="before")
+    @classmethod
+    def _count_or_all(cls, keep: Any) -> Any:
+        if keep not in (None, "all") and not (type(keep) is int and keep > 0):
+            raise ValueError(f'{keep!r} is neither a number of versions, from 1, nor "all".')
+        return keep
 
     @field_validator("webhook", mode="before")
     @classmethod

@@ -1,7 +1,6 @@
 """`vpdm logs`, `vpdm rollback` and `vpdm promote`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
@@ -10,9 +9,7 @@ from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, log_digest
 from ..pipeline.ledger import Ledger
 from ..pipeline.store import Store
-
-if TYPE_CHECKING:
-    from ..registry.versions import Registry
+from ..registry.versions import Registry
 
 
 def manage_logs(home: Home, accept: list[str], remove: list[str]) -> None:
@@ -61,12 +58,9 @@ def promote(home: Home, number: int) -> None:
     _moved(home)
 
 
-def _registry(home: Home) -> "Registry":
+def _registry(home: Home) -> Registry:
     if not home.root.is_dir():
         raise VpdmError(f"There is no home at {home.root}. Name one with --home.")
-
-    from ..registry.versions import Registry
-
     return Registry(home)
 
 

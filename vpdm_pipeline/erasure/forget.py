@@ -19,7 +19,7 @@ from tomlkit.items import Array
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, last_admitted
 from ..pipeline.plans import read_precedents, rename_owners
-from ..registry.addresses import embedded_database, sqlite_uri, tracking_uri
+from ..registry.addresses import embedded_database, is_embedded
 from ..settings import given_settings
 from ..storage import read_json, replacing, write_json
 from .forgotten import UNFINISHED_ERASURE, Forgotten
@@ -102,7 +102,7 @@ def _forget_owners(home: Home, forgotten: Forgotten, learners: set[str]) -> None
 
 
 def _versions(home: Home) -> "Versions | None":
-    if tracking_uri(home) == sqlite_uri(database := embedded_database(home)) and not database.exists():
+    if is_embedded(home) and not embedded_database(home).exists():
         return None
 
     from ..registry.erasing import Versions

@@ -33,6 +33,10 @@ def tracking_uri(home: Home) -> str:
     return re.sub(_LOGIN, lambda found: quote(found[0], safe=":%"), uri, count=1)
 
 
+def is_embedded(home: Home) -> bool:
+    return tracking_uri(home) == sqlite_uri(embedded_database(home))
+
+
 def local_folder(uri: str) -> Path | None:
     return Path(url2pathname(urlsplit(uri).path)) if uri.startswith("file:") else None
 

@@ -14,33 +14,22 @@ from typing import Any
 from mlflow.entities import ViewType
 
 from ..migrations.models import learners_in
-from ..pipeline.digests import content_digest, value_digest
+from ..pipeline.digests import content_digest
 from ..pipeline.disk import DRAFTS
 from ..pipeline.home import Home
 from ..redaction import redacting
 from ..storage import read_json, replacing, write_json
 from .addresses import embedded_database, local_folder
+from .files import DIGESTS, staging_folder, stand_in
 from .internals import artifact_repository, delete_artifacts, renew_tags
 from .ownership import Ownership
 from .tracking import Tracking
 
-DIGESTS = {"bundle_digest": "model/artifacts/bundle", "gate_digest": "gate", "model_digest": "model"}
 FITS = ("model/artifacts/bundle/predictor", "model/artifacts/bundle/diagnoser", "gate/fit")
 PROSE_TAGS = ("reason", "gate_reason", "new_logs")
 
 # Takes a version's files, a folder for those that change, and whether the files are as they were registered.
 Change = Callable[[Path, Path, bool], None]
-
-
-def stand_in(home: Home, artifacts: str) -> Path | None:
-    """The new files of a version that is being changed."""
-    folder = _staging(home, artifacts)
-    return folder / "whole" if (folder / "plan.json").exists() else None
-
-
-def _staging(home: Home, artifacts: str) -> Path:
-    """Named after the run's folder, which a move of the home leaves as it is."""
-    return home.root / "mlflow" / "erasing" / value_digest(artifacts.split("/")[-2:])
 
 
 class Versions:
@@ -109,7 +98,7 @@ class Versions:
         return "deleted"
 
     def _stage(self, artifacts: str, folder: Path, change: Change) -> bool:
-        staging, versions = _staging(self._home, artifacts), self._places[artifacts]
+        staging, versions = staging_folder(self._home, artifacts), self._places[artifacts]
         shutil.rmtree(staging, ignore_errors=True)
         digests = {tag: content_digest(folder / part) for tag, part in DIGESTS.items() if (folder / part).is_dir()}
         is_whole = len(digests) == len(DIGESTS) and any(digests.items() <= each.tags.items() for each in versions)
@@ -125,7 +114,7 @@ class Versions:
         return True
 
     def _commit(self, artifacts: str) -> str:
-        staging = _staging(self._home, artifacts)
+        staging = staging_folder(self._home, artifacts)
         plan, local = read_json(staging / "plan.json"), local_folder(artifacts)
         for file in map(Path, plan["files"]):
             if local:

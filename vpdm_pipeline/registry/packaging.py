@@ -12,6 +12,7 @@ from mlflow.types.schema import AnyType
 
 from ..diagnosis.bundle import Bundle
 from ..diagnosis.rows import FIELDS
+from .internals import trusting_requirements
 
 SERVING_NEEDS = (
     *("filelock", "huggingface-hub", "langcodes", "mlflow", "msgpack", "numpy", "pandas", "polars", "pyarrow"),
@@ -34,6 +35,7 @@ SIGNATURE = ModelSignature(
 )
 
 
+@trusting_requirements()
 def package(folder: Path, bundle: Bundle, code: str = "code") -> None:
     """Write the model into `folder`, with vpdm's source in its subfolder `code`."""
     os.environ.setdefault("MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING", "false")

@@ -20,7 +20,7 @@ from mlflow.exceptions import MlflowException
 from ..pipeline.home import Home
 from ..redaction import redact_logs, redacted, redacting
 from ..storage import replacing
-from .addresses import dagster_url, embedded_database, is_served, mlflow_url, sqlite_uri, tracking_uri
+from .addresses import dagster_url, embedded_database, is_embedded, is_served, mlflow_url, sqlite_uri, tracking_uri
 from .internals import follow_move
 from .training_log import SETTLED_BY_MODEL, TrainingLog, as_metrics, as_params
 
@@ -62,7 +62,7 @@ class Tracking:
 
     def __init__(self, home: Home, study: bool = False) -> None:
         self.uri, self.name, self._home = tracking_uri(home), home.settings().name, home
-        self.served, self.embedded = is_served(self.uri), self.uri == sqlite_uri(embedded_database(home))
+        self.served, self.embedded = is_served(self.uri), is_embedded(home)
         self._experiments = (self.name, f"{self.name} study")
         experiment = self._experiments[study]
         artifacts = home.root / "mlflow" / "artifacts"
@@ -144,6 +144,15 @@ class Tracking:
         new = {name: value for name, value in params.items() if name not in run.data.params}
         self.client.log_batch(run.info.run_id, points, as_params(new))
         self.client.set_terminated(run.info.run_id)
+
+    def has_run(self, run_id: str) -> bool:
+        try:
+            self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return False
+        return True
 
     def attach(self, run_id: str, folder: Path, name: str) -> None:
         self.client.log_artifacts(run_id, str(folder), name)

@@ -8,23 +8,22 @@ import json
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
-
-from mlflow.exceptions import MlflowException
+from typing import TYPE_CHECKING, Literal
 
 from ..errors import VpdmError
 from ..messages import listed, progress
 from ..pipeline.digests import content_digest, value_digest
 from ..pipeline.home import Home
-from .erasing import DIGESTS
-from .files import DamagedVersionError, Files, damaged
-from .ownership import Ownership
-from .tracking import Tracking
+from .connection import Connection
+from .files import DIGESTS, DamagedVersionError, Files, damaged
+from .retention import MAY_EXPIRE, expired
+from .version import Version
 
 if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
     from ..diagnosis.bundle import Bundle
     from ..diagnosis.service import Vpdm
     from ..promotion.evidence import Evidence
@@ -34,72 +33,33 @@ if TYPE_CHECKING:
 BY_HAND = "promoted_by_hand"  # the tag has the time
 
 
-@dataclass(frozen=True)
-class Version:
-    name: str  # of the registered model
-    number: int
-    run_id: str
-    source: str
-    created: str
-    model: str
-    decision: str  # promoted, refused or rolled back
-    reason: str
-    figures: dict[str, float]
-    replaced: int | None
-    diagnoses: bool
-    tags: dict[str, str]
-
-    @property
-    def page(self) -> str:
-        return f"models/{self.name}/versions/{self.number}"
-
-    @classmethod
-    def of(cls, version: Any) -> Self:
-        tags = dict(version.tags)
-        return cls(
-            version.name,
-            int(version.version),
-            version.run_id,
-            version.source,
-            datetime.fromtimestamp(version.creation_timestamp / 1000, UTC).isoformat(timespec="seconds"),
-            tags.get("model", "unknown"),
-            tags.get("decision", "unknown"),
-            tags.get("reason", ""),
-            {key.removeprefix("gate."): json.loads(value) for key, value in tags.items() if key.startswith("gate.")},
-            int(tags["replaced"]) if "replaced" in tags else None,
-            tags.get("diagnoses") == "true",
-            tags,
-        )
-
-
 class Registry:
     """The home's registered model. One that belongs to another home is refused.
 
-    A run will `claim` the model; see ownership.py.
+    A run will `claim` a model in a shared registry; see ownership.py.
     """
 
     def __init__(self, home: Home, *, claim: bool = False) -> None:
-        self._home, self._tracking = home, Tracking(home)
-        self._client, self._name = self._tracking.client, self._tracking.name
-        self._ownership, self._files = Ownership(home, self._tracking), Files(home, self._tracking)
-        if claim:
-            self._ownership.claim()
-        self._ownership.check(to_change=claim)
+        self._home, self._connection = home, Connection(home)
+        self._name, self._files = self._connection.name, Files(home, self._connection)
+        if self._connection.is_shared:
+            if claim:
+                self._connection.ownership.claim()
+            self._connection.ownership.check(to_change=claim)
 
-    def _aliases(self) -> dict[str, int]:
-        model = self._ownership.model()
-        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+    @property
+    def _client(self) -> "MlflowClient":
+        return self._connection.tracking.client
 
     def versions(self) -> list[Version]:
         """Newest first."""
-        found = self._client.search_model_versions(f"name = '{self._name}'")
-        return sorted(map(Version.of, found), key=lambda version: -version.number)
+        return self._connection.versions()
 
     def get(self, number: int) -> Version:
-        return Version.of(self._client.get_model_version(self._name, str(number)))
+        return self._connection.get(number)
 
     def champion(self) -> Version | None:
-        number = self._aliases().get("champion")
+        number = self._connection.aliases().get("champion")
         return None if number is None else self.get(number)
 
     def already_judged(self, fingerprint: str, rules: str) -> Version | None:
@@ -108,9 +68,9 @@ class Registry:
         if champion and not self._files.are_whole(champion):
             return None
         for version in versions:
-            if version.tags.get("fingerprint") != fingerprint or not self._files.has_run(version):
+            if version.tags.get("fingerprint") != fingerprint or not self._connection.has_run(version):
                 continue
-            standing = version is versions[0] and (version.decision != "refused" or version.tags["rules"] == rules)
+            standing = version == versions[0] and (version.decision != "refused" or version.tags["rules"] == rules)
             if champion is None:
                 return version if standing and version.decision == "refused" else None
             if standing or version.number == champion.number or version.decision == "rolled back":
@@ -133,11 +93,11 @@ class Registry:
 
         versions, champion = self.versions(), self.champion()
         key = value_digest([tags["fingerprint"], versions[0].number if versions else 0])
-        opened = self._tracking.keyed_run(f"challenger {tags['model']}", key, run_tags)
+        opened = self._connection.tracking.keyed_run(f"challenger {tags['model']}", key, run_tags)
         run = opened.info
         tags = {**tags, "decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
         tags |= {f"gate.{name}": json.dumps(round(value, 6)) for name, value in decision.figures.items()}
-        tags |= {"diagnoses": json.dumps(bool(bundle.diagnoser) or tags["model"] == DIAGNOSER)}
+        tags |= {"diagnoses": json.dumps(bool(bundle.diagnoser) or tags["model"] == DIAGNOSER), MAY_EXPIRE: "true"}
         with self._scratch("registering") as folder:
             package(folder / "model", bundle)
             shutil.copytree(evaluation_fit, folder / "gate" / "fit")
@@ -147,10 +107,9 @@ class Registry:
                 self._files.delete(run.run_id)
             self._client.log_artifacts(run.run_id, str(folder))
         figures = {**metrics, **{f"gate_{name}": value for name, value in decision.figures.items()}}
-        self._tracking.finish(opened, {"model": tags["model"]}, figures)
+        self._connection.tracking.finish(opened, {"model": tags["model"]}, figures)
 
-        if not self._ownership.model():
-            self._ownership.claim()
+        self._connection.ownership.claim()
         if decision.promoted:
             tags |= {"promotion": "pending"} | ({"replaced": str(champion.number)} if champion else {})
         description = f"`{tags['model']}`, {tags['decision']}. {decision.reason}"
@@ -169,12 +128,13 @@ class Registry:
 
     def catch_up(self) -> None:
         """With a promotion that was cut short, and with a rollback that was made in MLflow."""
-        self._ownership.check(to_change=True)
+        if self._connection.is_shared:
+            self._connection.ownership.check(to_change=True)
         if (latest := next((each for each in self.versions() if each.decision == "promoted"), None)) is None:
             return
-        aliases, is_pending = self._aliases(), latest.tags.get("promotion") == "pending"
+        aliases, is_pending = self._connection.aliases(), latest.tags.get("promotion") == "pending"
         champion = aliases.get("champion")
-        if is_pending and self._files.has_run(latest):
+        if is_pending and self._connection.has_run(latest):
             self._stamp(latest)
         # `previous` is set after `champion`, and so shows that the latter has been moved and moved back.
         is_waiting = champion is None or latest.replaced == champion != aliases.get("previous")
@@ -190,7 +150,7 @@ class Registry:
         self._client.set_registered_model_alias(self._name, "champion", str(version.number))
         if version.replaced in {other.number for other in self.versions()}:
             self._client.set_registered_model_alias(self._name, "previous", str(version.replaced))
-        elif "previous" in self._aliases():
+        elif "previous" in self._connection.aliases():
             with _if_allowed("The alias `previous` was not deleted"):
                 self._client.delete_registered_model_alias(self._name, "previous")
 
@@ -246,23 +206,19 @@ class Registry:
             self.make_champion(self.get(number))
         return champion, self.get(number)
 
-    def prune(self, keep: int) -> None:
-        """Delete all but the newest `keep` versions, sparing the champion, its predecessor and any with an alias."""
-        champion = self.champion()
-        spared = {*self._aliases().values(), champion and champion.replaced}
-        with _if_allowed("Old versions were not deleted, as `keep_versions` asks"):
-            for version in self.versions()[keep:]:
-                if version.number not in spared and "fingerprint" in version.tags:
-                    if self._files.has_run(version):
-                        self._files.delete(version.run_id)
-                    self._client.delete_model_version(self._name, str(version.number))
+    def prune(self, keep: int | Literal["all"] | None) -> None:
+        """A version's run stays, with its metrics and the gate's decision."""
+        doomed = expired(self.versions(), self._connection.aliases().values(), self.champion(), keep)
+        with _if_allowed('Old versions were not deleted, as they are unless keep_versions = "all"'):
+            for version in doomed:
+                if self._connection.has_run(version):
+                    self._files.delete(version.run_id)
+                    for key, value in {"version": version.number, "decision": version.decision}.items():
+                        self._client.set_tag(version.run_id, key, value)
+                self._client.delete_model_version(self._name, str(version.number))
 
     def load(self, version: Version, never_ask: Sequence[str] | None = None) -> "Vpdm":
-        """`never_ask` stands in for the version's own."""
-        from ..diagnosis.bundle import load_bundle
-
-        with self._files.bundle(version) as folder:
-            return load_bundle(folder, str(version.number), never_ask)
+        return self._files.load(version, never_ask)
 
     def rolled_back(self, settings: str, logs: Collection[str]) -> int | None:
         """The last such version with this tag `settings`, if its logs had these contents. Erasure keeps those true."""
@@ -304,7 +260,7 @@ def _if_allowed(otherwise: str) -> Iterator[None]:
     """For tidying up. MLflow's EDIT permission, which is enough for all else, allows no deletion."""
     try:
         yield
-    except MlflowException as error:
-        if error.error_code != "PERMISSION_DENIED":
+    except Exception as error:
+        if getattr(error, "error_code", None) != "PERMISSION_DENIED":
             raise
         progress.warning("warning: %s: that takes MLflow's MANAGE permission.", otherwise)

@@ -11,6 +11,7 @@ from ..errors import RequestError
 from ..messages import progress
 from ..migrations.homes import open_to_read
 from ..pipeline.home import Home
+from ..registry.versions import Registry
 
 
 class Champion:
@@ -33,8 +34,6 @@ class Champion:
                 self.problem = f"The champion could not be read ({type(error).__name__}). See the server's log."
 
     def _look(self) -> None:
-        from ..registry.versions import Registry
-
         home = open_to_read(self._home)
         if (left_out := LeftOut.read(home)) != self._left_out:  # this needs no registry, which may be down
             if learners := left_out.among(self.model.learners):
