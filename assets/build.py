@@ -1,9 +1,12 @@
 """vpdm's own definitions, for the UI, the commands and the tests alike."""
 
+from functools import lru_cache
+
 import dagster as dg
 
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.migrations.homes import open_home
+from vpdm_pipeline.pipeline.digests import cached_digest
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.settings import Settings
 
@@ -32,4 +35,11 @@ def build_definitions(home: Home) -> dg.Definitions:
 
 def job_of_home(root: str, name: str) -> dg.JobDefinition:
     """How any process, here or on a worker, rebuilds a job that a command launched."""
-    return build_definitions(Home.locate(root)).resolve_job_def(name)
+    home = Home.locate(root)
+    return _job(home, name, *map(cached_digest, (home.settings_file, home.cluster_addresses)))
+
+
+@lru_cache(maxsize=1)
+def _job(home: Home, name: str, *settings: str) -> dg.JobDefinition:
+    """Dagster asks four times in a run."""
+    return build_definitions(home).resolve_job_def(name)

@@ -1,8 +1,9 @@
 """What Dagster has no public interface for: a literal path to its settings, its SQLite engines, and its web server."""
 
 import glob
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +11,8 @@ from dagster._core.instance import config
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
 from dagster._core.storage.runs.sqlite import sqlite_run_storage
 from dagster_shared.yaml_utils import load_yaml_from_globs
+
+CHECKPOINT_SECONDS = 0.3
 
 
 def read_settings_by_literal_path() -> None:
@@ -21,21 +24,31 @@ def read_settings_by_literal_path() -> None:
 def reusing_sqlite_engines() -> Iterator[None]:
     """Dagster makes an engine for each query, and so compiles its SQL and checkpoints its database anew each time.
 
-    A run's own log is still closed after each event: the UI follows it by the changes to its main file.
+    The UI follows a run by the changes to its log's main file, so that is checkpointed a few times a second.
     """
-    engines: dict[str, sa.Engine] = {}
+    engines, is_over = dict[str, sa.Engine](), threading.Event()
 
     def engine(url: str, **options: Any) -> sa.Engine:
         if url not in engines:
-            pool = {"poolclass": sa.QueuePool} if url.endswith(("/index.db", "/runs.db")) else {}
-            engines[url] = sa.create_engine(url, **options | pool)
-            engines[url].dispose = lambda close=True: None  # type: ignore[method-assign]
+            made = sa.create_engine(url, **options | {"poolclass": sa.QueuePool})
+            sa.event.listen(made, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = NORMAL"))
+            made.dispose = lambda close=True: None  # type: ignore[method-assign]
+            engines[url] = made
         return engines[url]
 
+    def checkpoint() -> None:
+        while not is_over.wait(CHECKPOINT_SECONDS):
+            for url in [url for url in [*engines] if not url.endswith(("/index.db", "/runs.db"))]:
+                with suppress(sa.exc.DatabaseError), engines[url].connect() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
     sqlite_event_log.create_engine = sqlite_run_storage.create_engine = engine  # type: ignore[assignment]
+    (checkpoints := threading.Thread(target=checkpoint, daemon=True)).start()
     try:
         yield
     finally:
+        is_over.set()
+        checkpoints.join()
         sqlite_event_log.create_engine = sqlite_run_storage.create_engine = sa.create_engine
         for each in engines.values():
             sa.Engine.dispose(each)

@@ -9,6 +9,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from tests.operations.conftest import wait_for
 from vpdm_assets.internals import reusing_sqlite_engines
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.registry.addresses import embedded_database
@@ -45,13 +46,14 @@ def test_dagsters_celery_executor_has_not_moved():
     assert redis.Channel.unacked_index_key and redis.Channel.conn_or_acquire
 
 
-def test_dagsters_shared_databases_stay_open_during_a_run_and_its_own_log_does_not(tmp_path):
+def test_dagsters_databases_stay_open_during_a_run_whose_events_still_reach_the_file_that_the_ui_watches(tmp_path):
     """SQLite has a write-ahead log for as long as a connection is open."""
     job = dg.GraphDefinition("nothing").to_job()
     with dg.DagsterInstance.local_temp(str(tmp_path), {"telemetry": {"enabled": False}}) as instance:
         with reusing_sqlite_engines():
-            assert job.execute_in_process(instance=instance).success
-            assert {path.name for path in tmp_path.rglob("*-wal")} == {"index.db-wal", "runs.db-wal"}
+            log = f"{job.execute_in_process(instance=instance).run_id}.db"
+            assert {path.name for path in tmp_path.rglob("*-wal")} == {"index.db-wal", "runs.db-wal", f"{log}-wal"}
+            wait_for(lambda: b"PIPELINE_SUCCESS" in next(tmp_path.rglob(log)).read_bytes(), "a checkpoint")
         assert instance.get_runs()[0].is_success and not [*tmp_path.rglob("*-wal")]
 
 
