@@ -26,6 +26,7 @@ from .naming import Naming
 from .run_lock import home_lock
 from .sources import changed_sources
 
+FULL = "full"  # a run with this tag set to true fits every model from the seed
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 _STOPPED: set[str] = set()  # runs of this process
 
@@ -94,7 +95,8 @@ def _working_on_home(context: dg.OpExecutionContext, naming: Naming) -> Iterator
 def _materialise(context: dg.OpExecutionContext, naming: Naming, step: Step[Any]) -> Iterator[Any]:
     selected, key = _steps_in_run(context, naming), naming.key(step.name)
     with _working_on_home(context, naming) as home:
-        run = Run(home, home.settings().with_training(step.name, context.op_config), context.run.run_id)
+        is_full = context.run.tags.get(naming.name(FULL), "").lower() == "true"
+        run = Run(home, home.settings().with_training(step.name, context.op_config), context.run.run_id, is_full)
         if is_needed(step, run.settings):
             stored = _obtain(context, run, step, key)
         else:

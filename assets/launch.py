@@ -17,6 +17,7 @@ from vpdm_pipeline.settings import Settings
 from .automation import NIGHTLY
 from .build import job_of_home
 from .deployment import connect, dagster_home
+from .execution import FULL
 from .failures import failure_message, run_failure_message
 from .internals import reusing_sqlite_engines
 from .run_lock import owner_tags, run_lock
@@ -49,10 +50,10 @@ class _Stderr:
         return getattr(self.stream, name)
 
 
-def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None) -> Outcome:
+def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = None, full: bool = False) -> Outcome:
     settings = home.settings()
     try:
-        outcome = _execute(home, settings, job, config or {})
+        outcome = _execute(home, settings, job, config or {}, {FULL: "true"} if full else {})
     except (OSError, VpdmError) as error:
         alert(home, settings, "run_failed", f"The run failed. {getattr(error, 'strerror', None) or error}")
         raise
@@ -61,7 +62,7 @@ def launch(home: Home, job: str = NIGHTLY, config: Mapping[str, Any] | None = No
     return outcome
 
 
-def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]) -> Outcome:
+def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any], tags: Mapping[str, str]) -> Outcome:
     where = {"root": str(home.root), "name": job}
     rebuildable = dg.build_reconstructable_job(job_of_home.__module__, job_of_home.__name__, None, where)
     try:
@@ -72,8 +73,8 @@ def _execute(home: Home, settings: Settings, job: str, config: Mapping[str, Any]
             run_lock(home, instance),
             reusing_sqlite_engines(),  # only now, since the lock may finish an erasure, which rewrites the databases
             translate_disk_full(home),  # before the engines close, which frees some room
-            owner_tags(home) as tags,
-            dg.execute_job(rebuildable, instance, {**QUIET, **config}, tags) as result,
+            owner_tags(home) as owner,
+            dg.execute_job(rebuildable, instance, {**QUIET, **config}, {**owner, **tags}) as result,
         ):
             outcome = _outcome(result)
             if outcome.errors and is_full(home, Exception(*outcome.errors)):

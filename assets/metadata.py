@@ -23,7 +23,7 @@ LONGEST_JSON = 20_000
 def metadata_of(home: Home, stored: Stored[Any], in_host: bool) -> dict[str, Any]:
     """A home's own MLflow store has a UI only under `vpdm ui`, which does not run beside a host."""
     shown: dict[str, Any] = {} if in_host and not is_served(tracking_uri(home)) else {**links(home, stored.facts)}
-    shown |= {"state": stored.state, "reused": stored.state == "reused"}
+    shown |= {"state": stored.state, "reused": stored.state == "reused", **(stored.lineage or {})}
     if stored.asset == "leaderboard":
         shown["table"] = _leaderboard_table(stored)
     for key, value in {**stored.facts, "settings": stored.made_with}.items():

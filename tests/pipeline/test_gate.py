@@ -33,7 +33,8 @@ def challenger(trained, incumbent):
     """The champion itself."""
     folders = {PREDICTOR: trained.last(incumbent.fitted.name).folder, DIAGNOSER: trained.last("lexical_irt").folder}
     return Challenger(
-        Dataset.load(trained.last("split").folder),
+        (dataset := Dataset.load(trained.last("split").folder)).learners,
+        dataset,
         {role: Assessment.load(folder).chance for role, folder in folders.items()},
         {role: Fitted.load(folder / "final") for role, folder in folders.items()},
         incumbent.evidence,
@@ -70,7 +71,7 @@ def test_sizes_that_shift_are_refused_unless_they_count_other_words(challenger, 
 
 
 def test_rows_that_the_champion_trained_on_are_no_evidence(challenger, incumbent):
-    seen = np.sort(challenger.dataset.identities(*Part))
+    seen = np.sort(challenger.scored.identities(*Part))
     evidence = replace(incumbent.evidence, trained_on=seen, tested_on=seen[:0])
     decision = judged(challenger, replace(incumbent, evidence=evidence))
     assert "rows" not in decision.figures and "cannot be compared" in decision.reason

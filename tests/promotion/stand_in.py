@@ -96,7 +96,7 @@ class HomeInMemory:
         evaluation, finals = fitted(dataset, dataset.only(Part.TRAIN)), {PREDICTOR: fitted(dataset, dataset.rows)}
         chances = {PREDICTOR: evaluation.probability(dataset.only(Part.TEST))}
         files = {file.content: len(file.rows) for file in self.admitted.values()}
-        evidence = Evidence.of(dataset, chances, Origin(files, sorted(self.admitted), self.reading))
+        evidence = Evidence.of(dataset, dataset, chances, Origin(files, sorted(self.admitted), self.reading))
         # As lexical_irt does, a version stores its answers, and so knows those of a learner whom the app has deleted.
         theirs = pl.concat([rows, self.champion_rows]).filter(is_excluded).unique()
         accepted = {name: file for name, file in self.admitted.items() if file.verdict.status == "accepted"}
@@ -106,7 +106,9 @@ class HomeInMemory:
             self.removed,
             [Accepted(name, file.content, file.rows.lazy()) for name, file in accepted.items()],
         )
-        challenger = Challenger(dataset, chances, finals, evidence, displaced=len(rows.filter(~is_excluded)) - len(log))
+        challenger = Challenger(
+            dataset.learners, dataset, chances, finals, evidence, displaced=len(rows.filter(~is_excluded)) - len(log)
+        )
         self.rows, self.decision = log, decide(try_out(challenger, self.champion, excuses), Gate())
         self.challenger = Incumbent(evaluation, finals, evidence)
         if self.decision.promoted:

@@ -9,7 +9,6 @@ from vpdm_pipeline.dataset import encoding
 from vpdm_pipeline.dataset.identity import name_hashes
 from vpdm_pipeline.dataset.split import Dataset, Part
 from vpdm_pipeline.dataset.vocabulary import Vocabulary
-from vpdm_pipeline.evaluation import breakdown
 from vpdm_pipeline.evaluation.items import EASIER, HARDER, INVERTED, NO_SEPARATION, items_to_check
 from vpdm_pipeline.models.protocol import Rows
 from vpdm_pipeline.reports import charts
@@ -69,15 +68,6 @@ def test_each_question_is_judged_and_named():
     items, judged, unjudged = items_to_check(replace(dataset, rows=rows), RANKS, names)
     assert items.select("word", "question", "finding").rows() == [("w30", "=odd", INVERTED)]
     assert (judged, unjudged) == (2 * len(WORDS), len(WORDS))
-
-
-def test_a_sample_holds_whole_learners_and_keeps_its_places(monkeypatch):
-    monkeypatch.setattr(breakdown, "MOST_ROWS", 1_000)
-    dataset = cohort()
-    sample, test = breakdown.RowSample.of(dataset), dataset.only(Part.TEST)
-    assert 500 < len(sample.rows) < 1_100
-    np.testing.assert_array_equal(sample.places, np.flatnonzero(np.isin(test.learner, sample.rows.learner)))
-    np.testing.assert_array_equal(sample.rows.word, test.word[sample.places])
 
 
 def test_a_chart_of_learners_does_not_grow_with_their_number():

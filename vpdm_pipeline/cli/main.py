@@ -74,11 +74,12 @@ def demo(home: Annotated[Path, Option("--home", help="The folder for the demo.")
 def run(
     logs: Annotated[list[Path] | None, Argument(help="Log files, or folders of them, to copy into the inbox.")] = None,
     home: HomeOption = None,
+    full: Annotated[bool, Option("--full", help="Fit every model from the seed, and not from last night's.")] = False,
 ) -> None:
     """Take in logs, and bring the models, the champion and the report up to date."""
     from .running import run_pipeline
 
-    raise typer.Exit(run_pipeline(_home(home), logs or []))
+    raise typer.Exit(run_pipeline(_home(home), logs or [], full))
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """`vpdm run`: admit logs, launch the nightly job, and say what came of it."""
 
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from vpdm_assets.launch import Outcome
 
 
-def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
+def run_pipeline(home: Home, logs: Sequence[Path], full: bool = False) -> int:
     """Returns the exit status."""
     settings = home.settings()
     with translate_disk_full(home):
@@ -39,9 +40,12 @@ def run_pipeline(home: Home, logs: Sequence[Path]) -> int:
         for warning in log.facts["warnings"]:
             progress.warning("warning: %s: %s", name, warning)
 
+    gc.disable()  # importing Dagster makes no garbage, and much that each later search would go through
     from vpdm_assets.launch import launch
 
-    outcome = launch(home)
+    gc.freeze()
+    gc.enable()
+    outcome = launch(home, full=full)
     results = Store(home).in_run(outcome.run_id)
     if "leaderboard" in results:
         print(_summary(home, results))
@@ -59,9 +63,13 @@ def exit_status(outcome: "Outcome") -> int:
     return 0 if not outcome.errors else 2 if outcome.user_error else 1
 
 
+def _origin(stored: Stored[Any]) -> str:
+    return "reused" if stored.state != "built" else "trained, warm" if stored.facts.get("warm") else "trained"
+
+
 def _summary(home: Home, results: Mapping[str, Stored[Any]]) -> str:
     board = pl.read_parquet(results["leaderboard"].folder / "leaderboard.parquet", glob=False)
-    origins = {name: "trained" if stored.state == "built" else "reused" for name, stored in results.items()}
+    origins = {name: _origin(stored) for name, stored in results.items()}
     rows = [
         (
             row["model"],
@@ -77,6 +85,8 @@ def _summary(home: Home, results: Mapping[str, Stored[Any]]) -> str:
     for row in board.drop_nulls("online_log_loss").iter_rows(named=True):
         auc, loss = number(row["online_auc"], ".4f"), row["online_log_loss"]
         lines += [f"{row['model']} as answers arrive: AUC {auc}, log loss {loss:.4f}", ""]
+    if why_cold := "split" in results and results["split"].facts.get("why_cold"):
+        lines.append(f"Cold start. {why_cold}")
     others = {asset: stored.state for asset, stored in results.items() if asset not in (*MODELS, "run_status")}
     for state in ("built", "reused"):
         if assets := [asset for asset in others if others[asset] == state]:

@@ -1,7 +1,7 @@
 """Canonical rows as ids, in an order that does not depend on the files they came from."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from ..models.protocol import NO_TIME, Rows
 from .identity import name_hashes
 from .vocabulary import Vocabulary
 
-BLOCK_ROWS = 500_000
+BLOCK_ROWS = 200_000
 
 
 def seconds() -> pl.Expr:
@@ -95,3 +95,13 @@ def decode(rows: Rows, learners: list[str], vocabulary: Vocabulary) -> pl.DataFr
             **rows.extra,
         }
     )
+
+
+def as_arrays(rows: Rows) -> dict[str, np.ndarray]:
+    return {name: values for name, values in vars(rows).items() if isinstance(values, np.ndarray)} | rows.extra
+
+
+def as_rows(arrays: Mapping[str, np.ndarray]) -> Rows:
+    extra = dict(arrays)
+    learner, word, format_, correct = (extra.pop(name) for name in ("learner", "word", "format", "correct"))
+    return Rows(learner, word, format_, correct, extra.pop("time", None), extra=extra)

@@ -34,7 +34,16 @@ def row_identities(
         time = rows.time // 60 if by_minute else rows.time
         value += np.where(rows.time > np.iinfo(np.int64).min, mix(time.view(np.uint64)), np.uint64(0))
     value = mix(mix(value) + rows.correct.astype(np.uint64))
-    order, position = np.argsort(value, kind="stable") if by_minute else slice(None), np.arange(len(value))
-    first = np.maximum.accumulate(np.where(value[order] != np.roll(value[order], 1), position, 0))
+    order = _alike(value) if by_minute else slice(None)
+    position = np.arange(len(like := value[order]))
+    first = np.maximum.accumulate(position * (like != np.roll(like, 1)))
     value[order] += (position - first).astype(np.uint64)
     return mix(value)
+
+
+def _alike(values: np.ndarray) -> np.ndarray:
+    """The places of those that may come more than once, by value and then by place."""
+    ordered, is_shared = np.sort(values), np.zeros(2**20, dtype=bool)
+    is_shared[ordered[1:][ordered[1:] == ordered[:-1]] >> np.uint64(44)] = True
+    places = np.flatnonzero(is_shared[(values >> np.uint64(44)).view(np.int64)])
+    return places[np.argsort(values[places], kind="stable")]

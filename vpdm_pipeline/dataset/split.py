@@ -1,8 +1,9 @@
 """Training, validation and test rows."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,8 +13,9 @@ import polars as pl
 from ..errors import VpdmError
 from ..logs.cells import format_key
 from ..models.protocol import NO_TIME, Rows
+from ..models.threads import in_threads
 from ..storage import read_arrays, read_json, write_arrays, write_json
-from .encoding import decode, encode, learner_blocks
+from .encoding import as_arrays, as_rows, decode, encode, learner_blocks
 from .identity import mix, name_hashes, row_identities
 from .vocabulary import Vocabulary, distinct
 
@@ -31,6 +33,25 @@ class Part(IntEnum):
 
 
 @dataclass(frozen=True)
+class Outline:
+    """All that a warm fit needs of a dataset, but for the rows that were added."""
+
+    learners: list[str]
+    vocabulary: Vocabulary
+    n_rows: int
+    format_shares: list[float]
+    last_time: int | None  # in Unix seconds
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "outline.json", vars(self) | {"vocabulary": vars(self.vocabulary)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        about = read_json(folder / "outline.json")
+        return cls(vocabulary=Vocabulary(**about.pop("vocabulary")), **about)
+
+
+@dataclass(frozen=True)
 class Dataset:
     """The filtered log as ids, each row in one part. `held_out` is `test_logs`, which no fit sees."""
 
@@ -42,7 +63,25 @@ class Dataset:
     held_out: "Dataset | None" = None
 
     def only(self, part: Part) -> Rows:
-        return self.rows[self.part == part]
+        return self.rows[self.part == part.value]
+
+    def where(self, chosen: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[chosen], part=self.part[chosen])
+
+    def sizes(self) -> np.ndarray:
+        """How many rows each learner has."""
+        return np.diff(np.searchsorted(self.rows.learner, np.arange(len(self.learners) + 1, dtype=np.int32)))
+
+    def without(self, learners: Collection[str]) -> Self:
+        """Later learners' ids move up."""
+        stays = np.array([name not in learners for name in self.learners], dtype=bool)
+        rest, ids = self.where(np.repeat(stays, self.sizes())), (stays.cumsum() - 1).astype(np.int32)
+        names = [name for name in self.learners if name not in learners]
+        rows, held_out = (
+            replace(rest.rows, learner=ids[rest.rows.learner]),
+            self.held_out and self.held_out.without(learners),
+        )
+        return replace(rest, learners=names, rows=rows, held_out=held_out)
 
     def log(self, part: Part) -> pl.DataFrame:
         """One part as a canonical log, whose text columns are enums."""
@@ -54,13 +93,25 @@ class Dataset:
         """The identity of each row of these parts, in the order of `log`."""
         if parts == (Part.TEST,) and self.held_out:
             return self.held_out.identities(*parts, by_minute=by_minute)
-        blocks = learner_blocks(self.rows.learner)
-        return np.concatenate(
-            [self._identities(block, by_minute)[np.isin(self.part[block], parts)] for block in blocks]
+        blocks = [*learner_blocks(self.rows.learner)]
+        found = np.concatenate(
+            [*in_threads(partial(self._identities, by_minute=by_minute), blocks), np.zeros(0, np.uint64)]
         )
+        return found if len(parts) == len(Part) else found[np.isin(self.part, parts)]
 
     def count(self, part: Part) -> int:
-        return len(self.held_out.rows) if part == Part.TEST and self.held_out else int((self.part == part).sum())
+        return (
+            len(self.held_out.rows)
+            if part == Part.TEST and self.held_out
+            else int(np.count_nonzero(self.part == part.value))
+        )
+
+    @cached_property
+    def outline(self) -> Outline:
+        rows, formats = self.rows, range(len(self.vocabulary.formats))
+        shares = [np.count_nonzero(rows.format == each) / len(rows) for each in formats]
+        last = None if rows.time is None or rows.time.max() == NO_TIME else int(rows.time.max())
+        return Outline(self.learners, self.vocabulary, len(rows), [*map(float, shares)], last)
 
     @cached_property
     def _hashes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,8 +125,7 @@ class Dataset:
     def save(self, folder: Path) -> None:
         write_json(folder / "dataset.json", {"learners": self.learners, "method": self.method})
         self.vocabulary.save(folder)
-        columns = {name: values for name, values in vars(self.rows).items() if isinstance(values, np.ndarray)}
-        write_arrays(folder / "rows.safetensors", {**columns, **self.rows.extra, "part": self.part})
+        write_arrays(folder / "rows.safetensors", {**as_arrays(self.rows), "part": self.part})
         if self.held_out:
             self.held_out.save(folder / "held_out")
 
@@ -84,16 +134,18 @@ class Dataset:
         about, arrays = read_json(folder / "dataset.json"), read_arrays(folder / "rows.safetensors")
         part = arrays.pop("part")
         held_out = cls.load(folder / "held_out") if (folder / "held_out").exists() else None
-        learner, word, format_, correct = (arrays.pop(name) for name in ("learner", "word", "format", "correct"))
-        rows = Rows(learner, word, format_, correct, arrays.pop("time", None), extra=arrays)
-        return cls(about["learners"], Vocabulary.load(folder), rows, part, about["method"], held_out)
+        return cls(about["learners"], Vocabulary.load(folder), as_rows(arrays), part, about["method"], held_out)
 
 
 def split(
-    log: pl.LazyFrame, method: Method | None = None, seed: int = 0, test_log: pl.LazyFrame | None = None
+    log: pl.LazyFrame,
+    method: Method | None = None,
+    seed: int = 0,
+    test_log: pl.LazyFrame | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> Dataset:
     """Split a canonical log. With no `method`, by time where the timestamps allow it."""
-    whole = unsplit(log)
+    whole = unsplit(log, vocabulary)
     held_out = None if test_log is None else unsplit(test_log)
     test_share = 0.0 if held_out else TEST_SHARE
     needed = {Part.TRAIN, Part.VALIDATION} if held_out else set(Part)
@@ -102,17 +154,11 @@ def split(
         raise VpdmError('split = "time" needs timestamps, and the logs have none. Set split = "random" in vpdm.toml.')
     attempts: list[Method] = [method] if method else ["time", "random"] if timed else ["random"]
     for attempt in attempts:
-        part = np.empty(len(whole.rows), dtype=np.int8)
-        for block in learner_blocks(whole.rows.learner):
-            if attempt == "time":
-                position = _position_in_time(whole.rows[block])
-            else:
-                identities = whole._identities(block, by_minute=False)
-                position = mix(identities ^ mix(np.array([seed], dtype=np.uint64))) / 2.0**64
-            part[block] = np.digitize(position, [(1 - test_share) * (1 - VALIDATION_SHARE), 1 - test_share], right=True)
+        cuts = [(1 - test_share) * (1 - VALIDATION_SHARE), 1 - test_share]
+        part = _parts(whole, attempt, seed, cuts)
         # Where only a few learners came back, a split by time would rest every decision on them.
         fewest = 1 if attempt == attempts[-1] else LEAST_SHARE * len(part)
-        if all(np.count_nonzero(part == wanted) >= fewest for wanted in needed):
+        if all(np.count_nonzero(part == wanted.value) >= fewest for wanted in needed):
             return Dataset(whole.learners, whole.vocabulary, whole.rows, part, attempt, held_out)
     remedy = (
         'Each learner needs answers at several times; or set split = "random".' if method == "time" else "Add logs."
@@ -120,11 +166,22 @@ def split(
     raise VpdmError(f"{len(whole.rows):,} answers leave the training, validation or test set empty. {remedy}")
 
 
-def unsplit(log: pl.LazyFrame) -> Dataset:
-    """All of it as test rows."""
-    learners, vocabulary = distinct(log, "learner"), Vocabulary.of(log)
+def unsplit(log: pl.LazyFrame, vocabulary: Vocabulary | None = None) -> Dataset:
+    """All of it as test rows. `vocabulary` is the log's own, if that is at hand."""
+    learners, vocabulary = distinct(log, "learner"), vocabulary or Vocabulary.of(log)
     rows = encode(log, learners, vocabulary)
     return Dataset(learners, vocabulary, rows, np.full(len(rows), Part.TEST, dtype=np.int8), "random")
+
+
+def _parts(whole: Dataset, method: Method, seed: int, cuts: list[float]) -> np.ndarray:
+    def of_block(block: slice) -> np.ndarray:
+        if method == "time":
+            position = _position_in_time(whole.rows[block])
+        else:
+            position = mix(whole._identities(block, by_minute=False) ^ mix(np.array([seed], dtype=np.uint64))) / 2.0**64
+        return (position > cuts[0]).astype(np.int8) + (position > cuts[1])
+
+    return np.concatenate([*in_threads(of_block, [*learner_blocks(whole.rows.learner)]), np.zeros(0, np.int8)])
 
 
 def _position_in_time(rows: Rows) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 import polars as pl
 
+from ..dataset.encoding import learner_blocks
 from ..dataset.split import Dataset, Part
 from ..models.protocol import NO_TIME, Rows
 from ..storage import read_arrays, write_arrays
@@ -17,13 +18,12 @@ if TYPE_CHECKING:
 
 BASELINE = "item_mean"
 ONLINE = ("auc", "log_loss", "calibration_error")
-MOST_REPLAYED = 500_000  # test rows; of more, whole learners are sampled
 _BASELINE_PRIOR_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """`chance` follows `dataset.log(Part.TEST)`. Each metric in `resamples` has a `_low` and a `_high` figure."""
+    """`chance` follows the test rows that were scored. Each metric in `resamples` has a `_low` and a `_high` figure."""
 
     figures: dict[str, float]
     resamples: dict[str, np.ndarray]
@@ -50,18 +50,20 @@ class Assessment:
 def assess(fitted: "Fitted", dataset: Dataset) -> Assessment:
     rows = fitted.encode(dataset.log(Part.TEST)) if dataset.held_out else dataset.only(Part.TEST)
     validation = dataset.only(Part.VALIDATION)
-    is_timed = rows.time is not None and validation.time is not None  # so those rows were asked before these
-    chance = fitted.forecast(rows.followed_by(validation) if is_timed else rows)[: len(rows)]
+    # The validation rows were asked before the test rows, which a forecast may heed.
+    asked = rows.followed_by(validation)
+    chance, of_validation = np.split(fitted.forecast(asked), [len(rows)])
     if not np.isfinite(chance).all():
         raise FloatingPointError(f"{fitted.name} diverged. Lower `learning_rate` under [training].")
     assessment = Assessment.of((dataset.held_out.rows if dataset.held_out else rows).learner, rows.correct, chance)
     figures = assessment.figures
-    figures["validation_log_loss"] = log_loss(validation.correct, fitted.forecast(validation))
+    figures["validation_log_loss"] = log_loss(validation.correct, of_validation)
     figures |= as_answers_arrive(fitted, dataset, rows)
     familiar = (rows.learner < len(fitted.learners)) & (rows.format < len(fitted.format_shares))
     if familiar.any():
         rows = rows[familiar]
-        figures["reliance"] = reliance(fitted, rows)
+        swapped = with_others_proficiencies(fitted, rows.followed_by(validation))[: len(rows)]
+        figures["reliance"] = auc(rows.correct, chance[familiar]) - auc(rows.correct, swapped)
         if (mastery := fitted.model.mastery(rows)) is not None:
             figures["doa"] = degree_of_agreement(rows, mastery)
             figures["proficiency_low"], figures["proficiency_high"] = np.quantile(mastery, [0.01, 0.99]).tolist()
@@ -72,22 +74,21 @@ def as_answers_arrive(fitted: "Fitted", dataset: Dataset, test: Rows) -> dict[st
     """Each test answer is predicted from all that came before it, validation and test answers included."""
     if dataset.method != "time" or test.time is None:  # else the fit has seen later answers
         return {}
-    validation, step = dataset.only(Part.VALIDATION), len(test) // MOST_REPLAYED + 1
-    test = test[(test.learner % step == 0) & (test.format < len(fitted.format_shares)) & (test.time != NO_TIME)]
-    validation = validation[(validation.learner % step == 0) & (validation.time != NO_TIME)]
+    validation = dataset.only(Part.VALIDATION)
+    test = test[(test.format < len(fitted.format_shares)) & (test.time != NO_TIME)]
+    validation = validation[cast(np.ndarray, validation.time) != NO_TIME]
     if not len(test) or (chance := fitted.model.replay(test.followed_by(validation))) is None:
         return {}
     found = point_metrics(test.correct, chance[: len(test)])
     return {f"online_{name}": found[name] for name in ONLINE}
 
 
-def reliance(fitted: "Fitted", rows: Rows) -> float:
-    """The AUC lost when every learner is given another's proficiencies."""
-    order = np.random.default_rng(0).permutation(len(fitted.learners)).astype(np.int32)
-    donor = np.empty_like(order)
+def with_others_proficiencies(fitted: "Fitted", rows: Rows) -> np.ndarray:
+    """Each learner's are swapped for those of another among the same rows."""
+    order = np.random.default_rng(0).permutation(np.flatnonzero(np.bincount(rows.learner)))
+    donor = np.arange(len(fitted.learners), dtype=np.int32)
     donor[order] = np.roll(order, 1)
-    own, swapped = fitted.forecast(rows), fitted.model.predict_swapped(rows, donor[rows.learner])
-    return auc(rows.correct, own) - auc(rows.correct, swapped)
+    return fitted.model.predict_swapped(rows, donor[rows.learner])
 
 
 def degree_of_agreement(rows: Rows, mastery: np.ndarray) -> float:
@@ -105,13 +106,16 @@ def degree_of_agreement(rows: Rows, mastery: np.ndarray) -> float:
     return agreeing / pairs if pairs else float("nan")
 
 
-def assess_baseline(dataset: Dataset) -> Assessment:
-    """Each item's share correct in training, pulled towards its format's."""
-    train, words, formats = dataset.only(Part.TRAIN), dataset.vocabulary.words, dataset.vocabulary.formats
+def assess_baseline(whole: Dataset, dataset: Dataset) -> Assessment:
+    """Each item's share correct in the training rows of the `whole`, pulled towards its format's."""
+    words, formats = dataset.vocabulary.words, dataset.vocabulary.formats
     shape = (len(words) + 1, len(formats) + 1)  # the last row and column are for new words and formats
-    item = np.ravel_multi_index((train.word, train.format), shape)
-    rows = np.bincount(item, minlength=shape[0] * shape[1]).reshape(shape)
-    right = np.bincount(item[train.correct == 1], minlength=rows.size).reshape(shape)
+    counts = np.zeros((*shape, 2, len(Part)), dtype=np.int64)
+    for block in learner_blocks(whole.rows.learner):
+        some = whole.rows[block]
+        cell = ((some.word * shape[1] + some.format) * 2 + some.correct) * len(Part) + whole.part[block]
+        counts += np.bincount(cell, minlength=counts.size).reshape(counts.shape)
+    rows, right = counts[..., Part.TRAIN].sum(axis=2), counts[:, :, 1, Part.TRAIN]
     prior = _BASELINE_PRIOR_ROWS
     by_format = (right.sum(axis=0) + prior * right.sum() / rows.sum()) / (rows.sum(axis=0) + prior)
     means = ((right + prior * by_format) / (rows + prior)).astype(np.float32)

@@ -12,7 +12,6 @@ from ..dataset.vocabulary import Vocabulary
 from ..models.protocol import NO_TIME, Rows
 from .metrics import Resampler, auc, interval
 
-MOST_ROWS = 400_000
 MOST_FORMATS = 12
 FEWEST_OF_EACH_OUTCOME = 10  # with fewer, an AUC is noise
 BAND_ENDS = (100, 500, 1_000, 2_000, 5_000, 10_000)
@@ -22,22 +21,15 @@ Groups = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class RowSample:
-    """The test rows or, of a large set, those of evenly spaced learners. `places` index an assessment's `chance`."""
+    """The test rows that were scored."""
 
     rows: Rows
     vocabulary: Vocabulary
-    places: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        source = dataset.held_out or dataset
-        is_test = source.part == Part.TEST
-        learner = source.rows.learner[is_test]
-        present = np.flatnonzero(np.bincount(learner))
-        chosen = np.zeros(len(source.learners), dtype=bool)
-        chosen[present[:: len(learner) // MOST_ROWS + 1]] = True
-        rows = source.rows[is_test & chosen[source.rows.learner]]
-        return cls(rows, source.vocabulary, np.flatnonzero(chosen[learner]))
+    def of(cls, scored: Dataset) -> Self:
+        source = scored.held_out or scored
+        return cls(source.only(Part.TEST), source.vocabulary)
 
     def by_format(self) -> Groups:
         counts = np.bincount(self.rows.format)

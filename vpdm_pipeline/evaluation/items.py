@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 from scipy.special import expit
-from scipy.stats import t as student
 
+from ..dataset.scored import of_some_learners
 from ..dataset.split import Dataset
 from .item_statistics import item_statistics
 
+FEWEST_SAMPLED, ROWS_BY_ITEM = 2_000_000, 300  # a log with more than both is judged on a sample of its learners
 MIN_LEARNERS = 30
 MIN_OF_EACH_OUTCOME = 5
 MIN_ITEMS = 10  # with fewer there is no usual item to compare with
@@ -38,7 +39,8 @@ def items_to_check(
     `ranks` has the frequency rank of each word of the vocabulary, and `questions` the names of the rows' questions.
     """
     words, formats = dataset.vocabulary.words, dataset.vocabulary.formats
-    answered = item_statistics(dataset.rows, len(formats), questions)
+    enough = max(FEWEST_SAMPLED, ROWS_BY_ITEM * len(words) * max(len(formats), len(questions) / len(words)))
+    answered = item_statistics(of_some_learners(dataset, enough).rows, len(formats), questions)
     items = answered.filter(pl.col("learners") >= MIN_LEARNERS)
     if items.height < MIN_ITEMS:
         return pl.DataFrame(schema=COLUMNS), 0, answered.height
@@ -135,4 +137,5 @@ def _error_sd(error: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 def _log_odds(value: np.ndarray, sound: np.ndarray, inverted: np.ndarray, sd: np.ndarray) -> np.ndarray:
     """Of an inverted key, given what the value is expected to be in each case."""
-    return student.logpdf(value, _TAILS, inverted, sd) - student.logpdf(value, _TAILS, sound, sd)
+    from_sound, from_inverted = (np.log1p(((value - centre) / sd) ** 2 / _TAILS) for centre in (sound, inverted))
+    return (_TAILS + 1) / 2 * (from_sound - from_inverted)  # by Student's t

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from ..concepts.qmatrix import QMatrix
-from ..dataset.split import Dataset, Part
+from ..dataset.split import Dataset, Outline, Part
+from ..dataset.vocabulary import Vocabulary
 from ..models.catalog import DIAGNOSER, build
 from ..models.options import TrainingOptions
-from ..models.protocol import NO_TIME, SILENT, Curve, Inputs, Monitor
+from ..models.protocol import SILENT, Curve, Inputs, Monitor
 from .fitted import Fitted
 
 if TYPE_CHECKING:
+    from ..lexicon.features import Lexicon
     from ..lexicon.meanings import Meanings
     from ..lexicon.ranks import Ranks
     from ..lexicon.subwords import Subwords
@@ -45,30 +47,39 @@ class EvaluationFit:
 def evaluation_fit(
     name: str, dataset: Dataset, ingredients: Ingredients, options: TrainingOptions, monitor: Monitor = SILENT
 ) -> EvaluationFit:
-    vocabulary, lexicon, words = dataset.vocabulary, None, None
+    (inputs, lexicon), model = (
+        model_inputs(len(dataset.learners), dataset.vocabulary, ingredients),
+        build(name, options),
+    )
+    curve = model.fit(inputs, dataset.only(Part.TRAIN), dataset.only(Part.VALIDATION), monitor)
+    fitted = Fitted(name, model, dataset.learners, dataset.vocabulary, dataset.outline.format_shares, lexicon)
+    return EvaluationFit(fitted, curve, inputs, dataset)
+
+
+def final_fit(fit: EvaluationFit, short_logs: pl.DataFrame | None = None) -> Fitted:
+    """Go on over all rows, in place: `fit.fitted` is no longer the evaluation fit afterwards."""
+    fit.fitted.model.refit(fit.inputs, fit.dataset.rows)
+    return to_be_served(fit.fitted, fit.dataset.outline, short_logs)
+
+
+def model_inputs(n_learners: int, vocabulary: Vocabulary, ingredients: Ingredients) -> tuple[Inputs, "Lexicon | None"]:
+    lexicon, words = None, None
     if ingredients.ranks:
         from ..lexicon.features import Lexicon
 
         lexicon = Lexicon(ingredients.ranks, ingredients.subwords, ingredients.meanings)
         words = lexicon.inputs(vocabulary.words, ingredients.vectors, ingredients.size_ceiling, ingredients.size_words)
-    inputs = Inputs(len(dataset.learners), len(vocabulary.words), len(vocabulary.formats), ingredients.q, words)
-    model = build(name, options)
-    curve = model.fit(inputs, dataset.only(Part.TRAIN), dataset.only(Part.VALIDATION), monitor)
-    shares = [float(np.count_nonzero(dataset.rows.format == i)) / len(dataset.rows) for i in range(inputs.n_formats)]
-    return EvaluationFit(Fitted(name, model, dataset.learners, vocabulary, shares, lexicon), curve, inputs, dataset)
+    return Inputs(n_learners, len(vocabulary.words), len(vocabulary.formats), ingredients.q, words), lexicon
 
 
-def final_fit(fit: EvaluationFit, short_logs: pl.DataFrame | None = None) -> Fitted:
-    """Go on over all rows, in place: `fit.fitted` is no longer the evaluation fit afterwards.
+def to_be_served(final: Fitted, outline: Outline, short_logs: pl.DataFrame | None) -> Fitted:
+    """`short_logs` are the canonical rows of learners under `min_responses`: diagnosed, but not fitted to."""
+    final.last_time = outline.last_time
+    if final.name != DIAGNOSER:
+        return final
 
-    `short_logs` are the canonical rows of learners under `min_responses`: diagnosed, but not fitted to.
-    """
-    fit.fitted.model.refit(fit.inputs, fit.dataset.rows)
-    if (time := fit.dataset.rows.time) is not None and (last := int(time.max())) != NO_TIME:
-        fit.fitted.last_time = last
-    if fit.fitted.name != DIAGNOSER:
-        return fit.fitted
+    from .diagnoser import admit, with_catalogue, with_glosses
 
-    from .diagnoser import admit, with_catalogue
-
-    return with_catalogue(fit.fitted if short_logs is None or short_logs.is_empty() else admit(fit.fitted, short_logs))
+    return with_glosses(
+        with_catalogue(final if short_logs is None or short_logs.is_empty() else admit(final, short_logs))
+    )

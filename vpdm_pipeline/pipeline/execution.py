@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import VpdmError
 from ..redaction import redacted
 from .disk import translate_disk_full
+from .lineage import lineage_of, reusable, with_parent
 from .run import Run
 from .step import Context, Step
 from .store import F, Facts, Stored
@@ -20,8 +22,22 @@ def obtain(run: Run, step: Step[F], inputs: Inputs) -> Stored[F]:
     for source in step.inputs:
         if not inputs[source.name].usable:
             return _failed(run, step, inputs, {**inputs[source.name].facts, "needs": source.name})
-    context, transient = Context(step, run, inputs), {}
+    context = Context(step, run, inputs)
     sources = step.source_version(run.home, run.settings)
+    with translate_disk_full(run.home):
+        basis = context.fingerprint()
+        stored = (step.parent and reusable(run, context, basis)) or _stored(run, context, basis, sources)
+        stored = replace(stored, made_with=context.made_with)
+        if step.publish:
+            step.publish(run.home, stored)
+    return stored
+
+
+def _stored(run: Run, context: Context, basis: str, sources: str) -> Stored[Any]:
+    """`sources` is the version of the user's files that `basis` has."""
+    step, transient = context.step, {}
+    context = with_parent(run, context) if step.parent else context
+    fingerprint = f"{basis}-{context.parent.digest[:12]}" if context.parent else basis
 
     def build(folder: Path) -> Facts:
         facts = dict(step.make(replace(context, folder=folder)))
@@ -30,12 +46,9 @@ def obtain(run: Run, step: Step[F], inputs: Inputs) -> Stored[F]:
         transient.update({key: facts.pop(key) for key in step.transient})
         return facts
 
-    with translate_disk_full(run.home):
-        stored = run.store.obtain(step.name, context.fingerprint(), build, rebuild=step.always)
-        stored = replace(stored, facts=stored.facts | transient, made_with=context.made_with)
-        if step.publish:
-            step.publish(run.home, stored)
-    return stored
+    lineage = partial(lineage_of, context) if step.parent else None
+    stored = run.store.obtain(step.name, fingerprint, build, rebuild=step.always, lineage=lineage)
+    return replace(stored, facts=stored.facts | transient)
 
 
 def failure(run: Run, step: Step[Any], inputs: Inputs, error: Exception) -> Stored[Any]:

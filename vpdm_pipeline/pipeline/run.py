@@ -13,6 +13,7 @@ class Run:
     home: Home
     settings: Settings
     id: str
+    full: bool = False  # whether every model is to be fitted from the seed
 
     @cached_property
     def store(self) -> Store:

@@ -46,7 +46,7 @@ def _stored(run: Run, step: Step[Any], found: dict[str, Stored[Any]]) -> Stored[
         is_current = stored.fingerprint == attempt_fingerprint(run, step, inputs)
     else:
         has_inputs = all(inputs[source.name].usable for source in step.inputs)
-        is_current = has_inputs and stored.fingerprint == Context(step, run, inputs).fingerprint()
+        is_current = has_inputs and stored.basis == Context(step, run, inputs).fingerprint()
     if not is_current:
         raise _StaleError(f"`{step.name}` is out of date: {_cause(run, step, stored)}")
     if not stored.usable:

@@ -65,6 +65,8 @@ class Step(Generic[F]):
     """The source and the libraries that decide its result. Its own module and `EVERY_STEP` go without saying."""
     key: Callable[["Context"], Any] | None = None
     """What of its inputs the result depends on, where that is not simply their content."""
+    parent: Callable[["Context"], "Stored[F] | str"] | None = None
+    """Finds an earlier result of its own to go on from, or says why there is none. Its facts say if it was `warm`."""
     checks: tuple[Check[F], ...] = ()
     on_demand: bool = False
     """Whether it is skipped unless a model in `models` calls for it."""
@@ -122,6 +124,8 @@ class Context:
     _run: Run
     inputs: Mapping[str, Stored[Any]]
     folder: Path = field(default_factory=Path)
+    parent: Stored[Any] | None = None
+    why_cold: str = ""
 
     def __getitem__(self, source: Step[G]) -> Stored[G]:
         return self.inputs[source.name]
@@ -146,10 +150,21 @@ class Context:
         return ({self.step.name: own} if own else {}) | inherited
 
     def fingerprint(self) -> str:
+        """But for the parent."""
         step = self.step
         inputs = step.key(self) if step.key else {name: stored.identity for name, stored in self.inputs.items()}
         sources = step.source_version(self.home, self._run.settings)
         return value_digest([step.name, step.all_code.version, sources, inputs])
+
+    def recipe(self) -> str:
+        """Of all that decides the result, here and in the steps before, apart from the answers."""
+        steps, settings = sorted({self.step, *self.step.ancestors}, key=lambda step: step.name), self._run.settings
+        files = [
+            step.files(self.home, step.declared(settings)) for step in steps if step.files and step.group != "logs"
+        ]
+        made_with = {name: values | {PRIVATE_SETTING: None} for name, values in self.made_with.items()}
+        usable = {name: stored.usable for name, stored in self.inputs.items()}
+        return value_digest([[step.all_code.version for step in steps], files, made_with, usable])
 
     def alert(self, event: str, message: str) -> None:
         alert(self.home, self._run.settings, event, message)

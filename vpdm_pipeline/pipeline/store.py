@@ -1,18 +1,22 @@
 """Results kept under the fingerprint of what made them: the one mechanism by which work is skipped.
 
 store/<asset>/<fingerprint>/content/   the result, with its facts.json
-store/<asset>/<fingerprint>/seal.json  the content's digest, written last
+store/<asset>/<fingerprint>/seal.json  the content's digest and its lineage, written last
 store/<asset>/latest.json              what the asset last gave
 store/runs/<run>/<asset>.json          what it gave in one run
+
+The fingerprint of a result that went on from a parent is BASIS-PARENT: what it would be without one, and the parent's
+digest.
 """
 
 import json
 import shutil
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from ..errors import VpdmError
 from ..storage import read_json, write_json
@@ -26,6 +30,11 @@ MadeWith = dict[str, dict[str, Any]]  # step, setting, value
 
 RUNS_KEPT = 20
 _DAMAGE = (ValueError, KeyError, TypeError)
+
+
+class Lineage(TypedDict):
+    cold_on: str  # when the last result without a parent was made, of this one and its forebears
+    warm_nights: int  # how many have followed that one
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,11 @@ class Stored(Generic[F]):
     folder: Path = Path()
     made_with: MadeWith = field(default_factory=dict)
     overrides: dict[str, Any] = field(default_factory=dict)  # from the Launchpad
+    lineage: Lineage | None = None  # of a step that can go on from a parent
+
+    @property
+    def basis(self) -> str:
+        return self.fingerprint.partition("-")[0]
 
     @property
     def usable(self) -> bool:
@@ -63,7 +77,13 @@ class Store:
         self._home = home
 
     def obtain(
-        self, asset: str, fingerprint: str, build: Callable[[Path], Mapping[str, Any]], *, rebuild: bool = False
+        self,
+        asset: str,
+        fingerprint: str,
+        build: Callable[[Path], Mapping[str, Any]],
+        *,
+        rebuild: bool = False,
+        lineage: Callable[[Facts], Lineage] | None = None,
     ) -> Stored[Any]:
         """The stored result of this fingerprint if it is whole, else what `build` writes into the folder it is given.
 
@@ -78,16 +98,29 @@ class Store:
                 try:
                     with translate_disk_full(self._home):
                         (draft / "content").mkdir(parents=True)
-                        write_json(draft / "content" / "facts.json", build(draft / "content"))
+                        write_json(draft / "content" / "facts.json", facts := dict(build(draft / "content")))
                     if (digest := content_digest(draft / "content")) != sealed:
-                        write_json(draft / "seal.json", {"digest": digest})
+                        write_json(draft / "seal.json", {"digest": digest, "lineage": lineage and lineage(facts)})
                         shutil.rmtree(entry, ignore_errors=True)
                         draft.rename(entry)
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
             entry.touch()
-            facts, is_new = read_json(entry / "content" / "facts.json"), digest != sealed
-            return Stored(asset, "built" if is_new else "reused", facts, fingerprint, digest or "", entry / "content")
+            return _opened(entry, "built" if digest != sealed else "reused")
+
+    def results(self, asset: str, basis: str = "") -> Iterator[Stored[Any]]:
+        """Those whose fingerprints begin so, the last used first. They may be damaged."""
+        for entry in sorted((self._home.store / asset).glob(f"{basis}*/"), key=_touched, reverse=True):
+            with suppress(OSError, *_DAMAGE):
+                if entry.name != "draft":
+                    yield _opened(entry, "reused")
+
+    def reuse(self, stored: Stored[Any]) -> bool:
+        """If it is whole."""
+        with self._home.lock(stored.asset):
+            if is_whole := self.is_whole(stored):
+                stored.folder.parent.touch()
+            return is_whole
 
     def is_whole(self, stored: Stored[Any]) -> bool:
         return _sealed_digest(stored.folder.parent) == stored.digest
@@ -166,6 +199,13 @@ class Store:
 
     def started(self, run_id: str) -> float:
         return min(map(_touched, (self._home.store / "runs" / run_id).glob("*.json")), default=time.time())
+
+
+def _opened(entry: Path, state: Literal["built", "reused"]) -> Stored[Any]:
+    seal, facts = read_json(entry / "seal.json"), read_json(entry / "content" / "facts.json")
+    return Stored(
+        entry.parent.name, state, facts, entry.name, seal["digest"], entry / "content", lineage=seal.get("lineage")
+    )
 
 
 def _touched(path: Path) -> float:

@@ -29,16 +29,30 @@ class Evidence:
     trained_on: np.ndarray  # what the evaluation fits were trained or stopped on
     tested_on: np.ndarray
     held_out: np.ndarray  # whether `tested_on` is `test_logs`, as one value
-    chances: dict[str, np.ndarray]  # of each test row, by the evaluation fit of the predictor and of the diagnoser
+    chances: dict[str, np.ndarray]  # by role, of the evaluation fits for each test row; NaN where it was not scored
     origin: Origin
 
     @classmethod
-    def of(cls, dataset: Dataset, chances: Mapping[str, np.ndarray], origin: Origin) -> Self:
-        trained_on = dataset.identities(Part.TRAIN, Part.VALIDATION)
+    def of(cls, dataset: Dataset, scored: Dataset, chances: Mapping[str, np.ndarray], origin: Origin) -> Self:
+        """`chances` are of the test rows of `scored`."""
+        identities, is_tested = dataset.identities(*Part), dataset.part == Part.TEST.value
+        trained_on = identities[~is_tested]
+        tested_on = dataset.identities(Part.TEST) if dataset.held_out else identities[is_tested]
         trained_on.sort()
-        order = np.argsort(tested_on := dataset.identities(Part.TEST))
-        by_role = {role: chance[order] for role, chance in chances.items()}
-        return cls(trained_on, tested_on[order], np.array([dataset.held_out is not None]), by_role, origin)
+        tested_on.sort()
+        places, by_role = np.searchsorted(tested_on, scored.identities(Part.TEST)), {}
+        for role, chance in chances.items():
+            by_role[role] = np.full(len(tested_on), np.nan, dtype=chance.dtype)
+            by_role[role][places] = chance
+        return cls(trained_on, tested_on, np.array([dataset.held_out is not None]), by_role, origin)
+
+    def chances_of(self, identities: np.ndarray) -> dict[str, np.ndarray]:
+        """By role. NaN for an answer that was not scored."""
+        places = np.searchsorted(self.tested_on, identities).clip(max=len(self.tested_on) - 1)
+        is_there = among(identities, self.tested_on)
+        return {
+            role: np.where(is_there, np.append(chance, np.nan)[places], np.nan) for role, chance in self.chances.items()
+        }
 
     @property
     def parts(self) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..dataset.split import Dataset, Part, unsplit
+from ..dataset.split import Part, unsplit
 from ..logs.schema import SCHEMA
 from .evidence import Evidence, Origin, among
 
@@ -37,22 +37,27 @@ class Losses:
 
 
 def losses(
-    champion: Evidence, learners: Sequence[str], dataset: Dataset, now: Origin, displaced: int, excuses: Excuses
+    champion: Evidence,
+    learners: Sequence[str],
+    challenger: Evidence,
+    learners_now: Sequence[str],
+    displaced: int,
+    excuses: Excuses,
 ) -> Losses:
-    """An answer is lost if the dataset lacks it and it has no excuse. `learners` are the champion's.
+    """An answer is lost if the challenger lacks it and it has no excuse. `learners` are the champion's.
 
     No more can be lost than have left the logs or were `displaced`, however differently the rest are read.
     """
     answers = sum(map(len, champion.parts))
-    vanished = _vanished(champion.origin, now, excuses) + displaced
+    vanished = _vanished(champion.origin, challenger.origin, excuses) + displaced
     if not vanished or not answers:
         return Losses()
     corrected = [log.rows.with_columns(correct=1 - pl.col("correct")) for log in excuses.accepted]
-    logs = [dataset, *(unsplit(rows.select(SCHEMA.names())) for rows in (*excuses.rows, *corrected))]
+    logs = [unsplit(rows.select(SCHEMA.names())) for rows in (*excuses.rows, *corrected)]
     logs = [log for log in logs if len(log.rows)]
-    present = np.sort(np.concatenate([log.identities(*Part) for log in logs]))
+    present = np.sort(np.concatenate([*challenger.parts, *(log.identities(*Part) for log in logs)]))
     missing = sum(np.count_nonzero(~among(part, present)) for part in champion.parts)
-    gone = set(learners).difference(excuses.learners, *(log.learners for log in logs))
+    gone = set(learners).difference(excuses.learners, learners_now, *(log.learners for log in logs))
     # Where more seem to be missing, the logs are read otherwise, and that may have changed the learners' ids too.
     return Losses(min(missing, vanished) / answers, min(len(gone) / len(learners), vanished / max(missing, 1)))
 

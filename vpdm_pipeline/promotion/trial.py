@@ -1,6 +1,6 @@
 """The evidence that the gate decides on: a challenger's and the champion's probabilities for the same answers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,14 +15,15 @@ from .sizes import size_ratio
 
 PREDICTOR, DIAGNOSER = "predictor", "diagnoser"
 MIN_ROWS, MIN_LEARNERS = 30, 5
-MAX_ROWS = 500_000
+MOST_COUNTED = 100_000
 
 
 @dataclass(frozen=True)
 class Challenger:
-    """By role: the evaluation fit's probabilities for the test rows, and the final fit, which would be served."""
+    """By role: the evaluation fit's probabilities for the test rows of `scored`, and the final fit."""
 
-    dataset: Dataset
+    learners: Sequence[str]
+    scored: Dataset
     chances: Mapping[str, np.ndarray]
     finals: Mapping[str, Fitted]
     evidence: Evidence
@@ -73,15 +74,13 @@ class Trial:
 
 
 def try_out(challenger: Challenger, incumbent: Incumbent | None, excuses: Excuses) -> Trial:
-    test = challenger.dataset.log(Part.TEST)
-    sample = np.arange(0, test.height, test.height // MAX_ROWS + 1)
-    rows, chances = test[sample], {role: chance[sample] for role, chance in challenger.chances.items()}
+    rows, chances = challenger.scored.log(Part.TEST), challenger.chances
     own = {role: _pair(final, rows, chances[role], _chance(final, rows)) for role, final in _distinct(challenger)}
     if incumbent is None:
         return Trial(own)
 
     champion, finals = incumbent.evidence, challenger.finals
-    identities = challenger.dataset.identities(Part.TEST)[sample]
+    identities = challenger.scored.identities(Part.TEST)
     fewest = min(MIN_LEARNERS, rows["learner"].n_unique())
 
     def suffice(chosen: np.ndarray) -> bool:
@@ -90,36 +89,39 @@ def try_out(challenger: Challenger, incumbent: Incumbent | None, excuses: Excuse
     trusted, unseen, served = dict[str, Pair](), None, None
     served_role = DIAGNOSER if DIAGNOSER in finals and DIAGNOSER in incumbent.finals else PREDICTOR
     old, new = incumbent.finals[served_role], finals[served_role]
-    if suffice(both := among(identities, champion.tested_on)):
-        some, theirs = rows.filter(both), np.searchsorted(champion.tested_on, identities[both])
-        for role in filter(champion.chances.__contains__, finals):
-            trusted[role] = _pair(finals[role], some, champion.chances[role][theirs], chances[role][both])
+    theirs = champion.chances_of(identities)
+    if suffice(both := np.isfinite(theirs[PREDICTOR])):
+        some = rows.filter(both)
+        for role in filter(theirs.__contains__, finals):
+            trusted[role] = _pair(finals[role], some, theirs[role][both], chances[role][both])
         served = _pair(new, some, _chance(old, some), own.get(served_role, own[PREDICTOR]).new[both])
     if suffice(fresh := ~among(identities, champion.trained_on)):
         # The challenger's probabilities heed what was asked before each row, so the champion is shown that too.
-        asked = challenger.dataset.log(Part.VALIDATION).gather_every(test.height // MAX_ROWS + 1)
+        asked = challenger.scored.log(Part.VALIDATION)
         shown = pl.concat([each.cast({pl.Enum: pl.String}) for each in (rows, asked)], how="diagonal")
         old_chance = _chance(incumbent.fitted, shown)[: len(rows)]
         unseen = _pair(finals[PREDICTOR], rows.filter(fresh), old_chance[fresh], chances[PREDICTOR][fresh])
-    origin = challenger.evidence.origin
     contest = Contest(
-        losses(champion, incumbent.fitted.learners, challenger.dataset, origin, challenger.displaced, excuses),
+        losses(
+            champion, incumbent.fitted.learners, challenger.evidence, challenger.learners, challenger.displaced, excuses
+        ),
         challenger.diagnoser_failed and DIAGNOSER in incumbent.finals,
         trusted,
         unseen,
         served,
         served_role,
         size_ratio(old, new) if old.name == new.name == catalog.DIAGNOSER else None,
-        _changed(champion, challenger),
+        _changed(champion, challenger.evidence),
         challenger.repeats,
     )
     return Trial(own, contest)
 
 
-def _changed(champion: Evidence, challenger: Challenger) -> float:
-    ours = challenger.dataset.identities(*Part)
-    shared = len(ours) * float(champion.has(ours[:: len(ours) // MAX_ROWS + 1]).mean())
-    return 1 - shared / (len(ours) + sum(map(len, champion.parts)) - shared)
+def _changed(champion: Evidence, challenger: Evidence) -> float:
+    ours, theirs = (sum(map(len, each.parts)) for each in (challenger, champion))
+    sample = np.concatenate([part[:: ours // MOST_COUNTED + 1] for part in challenger.parts])
+    shared = ours * float(champion.has(sample).mean())
+    return 1 - shared / (ours + theirs - shared)
 
 
 def _distinct(challenger: Challenger) -> Iterator[tuple[str, Fitted]]:

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 import polars as pl
 
+from ..dataset.scored import load_scored
 from ..dataset.split import Dataset
 from ..evaluation import items as checking
 from ..evaluation.assessment import BASELINE, Assessment
@@ -38,7 +39,7 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
     worries = verdict.worries(night, board, models)
 
     dataset = Dataset.load(night.assets["split"].folder)
-    shape, sample = DataShape.of(dataset), RowSample.of(dataset)
+    shape, sample = DataShape.of(dataset), RowSample.of(load_scored(night.assets["split"].folder))
     questions = _questions(night) if "question" in dataset.rows.extra else []
     items, judged, unjudged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words), questions)
     simulated = night.simulated or from_simulator(dataset.learners)
@@ -92,7 +93,7 @@ def _comparison(board: Mapping[str, Facts], lead: str) -> dict[str, Any]:
 
 def _parts(night: Night, sample: RowSample, names: list[str], lead: str) -> dict[str, Any]:
     folders = {**night.models, BASELINE: night.assets["leaderboard"].folder}
-    chances = {name: Assessment.load(folders[name]).chance[sample.places] for name in names}
+    chances = {name: Assessment.load(folders[name]).chance for name in names}
 
     def part(groups: Groups) -> dict[str, Any]:
         results = breakdown(sample.rows, groups, chances, lead)

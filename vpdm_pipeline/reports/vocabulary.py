@@ -15,7 +15,7 @@ from . import charts
 from .night import Night
 
 MOST_POINTS = 1_200
-MOST_LEARNERS, MOST_ANSWERS = 2_000, 2_000_000
+MOST_LEARNERS, MOST_ANSWERS = 2_000, 1_000_000
 
 
 def vocabulary_section(night: Night) -> dict[str, Any]:

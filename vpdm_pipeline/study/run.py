@@ -23,7 +23,7 @@ from ..pipeline.home import Home
 from ..pipeline.run import Run
 from ..pipeline.runner import Runner
 from ..pipeline.step import Context, Step
-from ..pipeline.steps import dataset, training, words
+from ..pipeline.steps import dataset, splitting, training, words
 from ..pipeline.steps.q_matrices import semantic_q
 from ..pipeline.store import F, Facts, Store, Stored
 from ..reports.pages import from_simulator
@@ -41,7 +41,7 @@ SWEEP_ENTRIES = 20_000_000  # answers times neighbours: a fit's time and memory 
 # Beside the code of each model's step.
 STUDY_CODE = EVERY_STEP + DATASET + Code("study/fit.py", "study/plan.py")
 # The study makes a split of its own, and no final fits.
-NOT_READ = (dataset.split, dataset.filtered_responses)
+NOT_READ = (splitting.split, dataset.filtered_responses)
 
 
 class Study:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 import polars as pl
 
+from ...dataset.scored import load_scored
 from ...dataset.split import Dataset
 from ...errors import VpdmError
 from ...evaluation.assessment import Assessment
@@ -17,6 +18,8 @@ from ...messages import listed, progress
 from ...models.catalog import DIAGNOSER
 from ...promotion.evidence import Evidence, Origin
 from ...promotion.losses import Accepted, Excuses
+from ...registry.version import Version
+from ...registry.versions import Registry
 from ...settings import Gate
 from ...storage import read_json, scan_parquet
 from ..code import ANY_MODEL, EVERY_STEP, JUDGING, READER, Code
@@ -28,13 +31,13 @@ from ..removed import removed_logs
 from ..run import Run
 from ..step import Check, Context, Finding, step
 from ..store import Store
-from .dataset import filtered_responses, responses, split
+from .dataset import filtered_responses, responses
 from .leaderboard import leaderboard
 from .screening import screened_logs
+from .splitting import split
 
 if TYPE_CHECKING:
     from ...promotion.trial import Challenger, Incumbent
-    from ...registry.versions import Registry, Version
 
 # A version carries the code that answers its requests, so a change to that calls for a new version.
 SERVING_CODE = EVERY_STEP + ANY_MODEL + Code("diagnosis/", "requests/", "logs/times.py", "registry/served.py")
@@ -109,8 +112,6 @@ def _fresh(facts: Promotion, run: Run) -> Finding:
 )
 def champion(context: Context) -> Promotion:
     """The challenger is registered in MLflow, and takes the alias `champion` unless the gate refuses it."""
-    from ...registry.versions import Registry
-
     board, registry, settings = context[leaderboard].facts, Registry(context.home), context.settings
     fits = [board["fingerprints"][name] for name in (board["challenger"], board["diagnoser"]) if name]
     served_with = [sorted(context.home.never_ask(settings)), settings.logs.timezone]
@@ -124,8 +125,7 @@ def champion(context: Context) -> Promotion:
         registry.catch_up()
         judged = registry.already_judged(fingerprint, tags["rules"])
         challenger = judged or _register(context, registry, tags)
-        if settings.keep_versions:
-            registry.prune(settings.keep_versions)
+        registry.prune(settings.keep_versions)
         current = registry.champion()
     new_logs = json.loads(challenger.tags["new_logs"])
     if current is None:
@@ -159,7 +159,7 @@ def _origin(context: Context) -> Origin:
     return Origin(files, sorted(logs), reading_digest(context.settings))
 
 
-def _register(context: Context, registry: "Registry", tags: dict[str, str]) -> "Version":
+def _register(context: Context, registry: Registry, tags: dict[str, str]) -> Version:
     from ...diagnosis.bundle import Bundle, metrics_of
     from ...promotion.gate import decide
     from ...promotion.trial import try_out
@@ -194,6 +194,7 @@ def _register(context: Context, registry: "Registry", tags: dict[str, str]) -> "
     diagnoser = _folder(context, DIAGNOSER) / "final" if board["diagnoser"] and name != DIAGNOSER else None
     never_ask, settings = context.home.never_ask(context.settings), context.settings
     tags |= {"model": name, "data_fingerprint": data.digest, "training_run_id": facts["mlflow_run_id"]}
+    tags |= {"start": facts["start"]}
     return registry.register(
         bundle=Bundle(
             folder / "final", diagnoser, never_ask, settings.language, metrics_of(facts), settings.logs.timezone
@@ -221,17 +222,18 @@ def _challenger(context: Context, dataset: Dataset, name: str, repeats: int | No
     accepted, logs = Ledger(context.home).accepted(), context[screened_logs].facts["admitted"].values()
     edited = sum(file["rows_edited"] for file in logs if file["reading"] not in accepted)
     return trial.Challenger(
-        dataset,
+        dataset.learners,
+        scored := load_scored(context[split].folder),
         chances,
         {role: finals[model] for role, model in roles.items()},
-        Evidence.of(dataset, chances, _origin(context)),
+        Evidence.of(dataset, scored, chances, _origin(context)),
         diagnoser_failed=DIAGNOSER in board["failed"],
         repeats=repeats,
         displaced=context[responses].facts["stray_rows"] + edited,
     )
 
 
-def _excuses(context: Context, version: "Version", champion: "Incumbent") -> Excuses:
+def _excuses(context: Context, version: Version, champion: "Incumbent") -> Excuses:
     from ...fitting.diagnoser import answers_of
     from ...promotion import trial
 

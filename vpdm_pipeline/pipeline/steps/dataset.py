@@ -7,8 +7,6 @@ from typing import NotRequired, TypedDict, cast
 import polars as pl
 
 from ...dataset.filter import filter_responses
-from ...dataset.split import Part
-from ...dataset.split import split as split_rows
 from ...dataset.strays import stray_spans
 from ...dataset.vocabulary import Vocabulary
 from ...errors import VpdmError
@@ -227,30 +225,3 @@ def vocabulary(context: Context) -> VocabularyFacts:
         raise VpdmError(too_many_formats(names.formats))
     names.save(context.folder)
     return VocabularyFacts(words=len(names.words), formats=names.formats)
-
-
-class Split(TypedDict):
-    method: str
-    test_logs: bool
-    learners: int
-    train_rows: int
-    validation_rows: int
-    test_rows: int
-
-
-@step("dataset", inputs=(responses, filtered_responses), settings=("split", "seed"), code=DATASET)
-def split(context: Context) -> Split:
-    """Training, validation and test rows: by each learner's time, or by a stable hash."""
-    log = scan_parquet(context[filtered_responses].folder / "kept.parquet")
-    test = context[responses].folder / "test.parquet"
-    held_out = scan_parquet(test) if test.exists() else None
-    dataset = split_rows(log, context.settings.split, context.settings.seed, held_out)
-    dataset.save(context.folder)
-    return Split(
-        method=dataset.method,
-        test_logs=test.exists(),
-        learners=len(dataset.learners),
-        train_rows=dataset.count(Part.TRAIN),
-        validation_rows=dataset.count(Part.VALIDATION),
-        test_rows=dataset.count(Part.TEST),
-    )

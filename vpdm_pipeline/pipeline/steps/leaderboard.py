@@ -2,7 +2,8 @@
 
 from typing import TypedDict
 
-from ...dataset.split import Dataset
+from ...dataset.scored import load_scored
+from ...dataset.split import Dataset, Part
 from ...errors import VpdmError
 from ...evaluation.assessment import BASELINE, Assessment, assess_baseline
 from ...evaluation.leaderboard import choose_challenger
@@ -10,7 +11,7 @@ from ...evaluation.leaderboard import leaderboard as ranked
 from ...models.catalog import DIAGNOSER
 from ..code import DATASET, Code
 from ..step import Context, step
-from .dataset import split
+from .splitting import counts_of, split
 from .training import TRAININGS
 
 
@@ -40,8 +41,8 @@ def leaderboard(context: Context) -> Leaderboard:
         raise VpdmError("No model could be trained. " + " ".join(dict.fromkeys(failed.values())))
 
     losses = {name: stored.facts["validation_log_loss"] for name, stored in trained.items()}
-    challenger = choose_challenger(losses, data.facts["validation_rows"])
-    baseline = assess_baseline(Dataset.load(data.folder))
+    challenger = choose_challenger(losses, (scored := load_scored(data.folder)).count(Part.VALIDATION))
+    baseline = assess_baseline(Dataset.load(data.folder), scored)
     baseline.save(context.folder)
     assessments = {name: Assessment.load(stored.folder) for name, stored in trained.items()} | {BASELINE: baseline}
     ranked(assessments, challenger).write_parquet(context.folder / "leaderboard.parquet")
@@ -49,7 +50,7 @@ def leaderboard(context: Context) -> Leaderboard:
     tracking = Tracking(context.home)
     tags = dagster_tags(context.home, context.run_id, "leaderboard") | {"data_fingerprint": data.digest}
     run = tracking.keyed_run(BASELINE, data.digest, tags)
-    tracking.finish(run, {"model": BASELINE, "data_fingerprint": data.digest, **data.facts}, baseline.figures)
+    tracking.finish(run, {"model": BASELINE, "data_fingerprint": data.digest, **counts_of(data)}, baseline.figures)
     return Leaderboard(
         challenger=challenger,
         diagnoser=DIAGNOSER if DIAGNOSER in trained else None,

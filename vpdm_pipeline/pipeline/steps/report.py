@@ -10,10 +10,11 @@ from ..ledger import Ledger
 from ..step import Context, step
 from ..store import Facts, Store, Stored
 from .champion import champion
-from .dataset import filtered_responses, responses, split, vocabulary
+from .dataset import filtered_responses, responses, vocabulary
 from .leaderboard import leaderboard
 from .logs import raw_logs
 from .screening import screened_logs
+from .splitting import split
 from .words import frequency_ranks, word_ranks, word_vectors
 
 PAGE, ITEMS = "index.html", "items_to_check.csv"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from ...promotion.screening import profile, screen
 from ...promotion.verdict import Verdict
+from ...registry.versions import Registry
 from ..code import JUDGING
 from ..home import Home
 from ..inbox import LogFile, last_admitted, parsed_rows
@@ -16,7 +17,6 @@ from .logs import raw_logs
 
 if TYPE_CHECKING:
     from ...promotion.trial import Incumbent
-    from ...registry.versions import Registry
 
 
 class ScreenedLogs(TypedDict):
@@ -66,8 +66,6 @@ def _like_earlier_logs(facts: ScreenedLogs, _: Run) -> Finding:
 )
 def screened_logs(context: Context) -> ScreenedLogs:
     """New files checked against the champion and the answers behind it. A doubtful one is held back from training."""
-    from ...registry.versions import Registry
-
     ledger, raw = Ledger(context.home), context[raw_logs].facts
     registry = Registry(context.home, claim=True) if raw["files"] else None
     with context.home.lock("ledger"):
@@ -94,7 +92,7 @@ def screened_logs(context: Context) -> ScreenedLogs:
 
 
 def _screen(
-    context: Context, registry: "Registry", ledger: Ledger, new: dict[str, LogFile], waiting: dict[str, LogFile]
+    context: Context, registry: Registry, ledger: Ledger, new: dict[str, LogFile], waiting: dict[str, LogFile]
 ) -> None:
     """With no champion to judge them, the `waiting` files pass as on a first night."""
     from ...promotion.trial import PREDICTOR
@@ -112,7 +110,7 @@ def _screen(
             context.alert("log_held", held_back(context.home, {name: " ".join(verdict.reasons)})[0])
 
 
-def _judge(context: Context, registry: "Registry") -> "Incumbent | None":
+def _judge(context: Context, registry: Registry) -> "Incumbent | None":
     """The champion. A first one rests on its logs alone, so once they are all removed it is a first night again."""
     if (version := registry.last_whole()) is None:
         return None

@@ -1,14 +1,17 @@
 """One step for each model of the catalog: its two fits, in `evaluation/` and `final/`, and its MLflow run."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from ...concepts.qmatrix import QMatrix
+from ...dataset.scored import load_scored
 from ...dataset.split import Dataset
 from ...dataset.vocabulary import Vocabulary
 from ...evaluation.assessment import assess
 from ...fitting.fits import Ingredients, evaluation_fit, final_fit
+from ...fitting.warm import WarmFits
 from ...lexicon.catalogue import Catalogue
 from ...lexicon.meanings import Meanings
 from ...lexicon.ranks import Ranks
@@ -23,9 +26,11 @@ from ...models.words import PAIR, VECTOR
 from ...storage import scan_parquet
 from ..code import FITTING, LEXICON, TABLES, Code
 from ..step import PRIVATE_SETTING, Context, Step
+from ..store import Store, Stored
 from . import q_matrices
 from . import words as word_steps
-from .dataset import filtered_responses, split
+from .dataset import filtered_responses
+from .splitting import counts_of, split
 
 
 class Training(TypedDict):
@@ -41,6 +46,9 @@ class Training(TypedDict):
     trained_without: list[str]
     mlflow_run_id: str
     mlflow_page: str
+    warm: bool
+    night: str  # the digest of its split
+    recipe: str
 
 
 def train(context: Context) -> Training:
@@ -50,7 +58,7 @@ def train(context: Context) -> Training:
     progress.info("Training %s", name)
     tags = dagster_tags(context.home, context.run_id, name)
     tags |= {"data_fingerprint": data.digest, "code_version": context.step.all_code.version}
-    params = {"model": name, "data_fingerprint": data.digest, **input_params(context), **data.facts}
+    params = {"model": name, "data_fingerprint": data.digest, **input_params(context), **counts_of(data)}
     missing = [source for source, stored in context.inputs.items() if not stored.usable]
     params |= {"trained_without": ", ".join(missing)} if missing else {}
     tracking, options = Tracking(context.home), training_options(context)
@@ -58,26 +66,56 @@ def train(context: Context) -> Training:
         facts = make_fits(context, log)
         log.finish(facts["figures"])
     links = {"trained_without": missing, "mlflow_run_id": log.run_id, "mlflow_page": tracking.run_page(log.run_id)}
-    return cast(Training, facts["figures"] | {"converged": facts["converged"]} | links)
+    start = {"warm": facts["warm"], **_start(context, facts["warm"]), "night": data.digest, "recipe": context.recipe()}
+    start |= {"parent_page": tracking.run_page(str(start["parent_run_id"]))} if facts["warm"] else {}
+    return cast(Training, facts["figures"] | {"converged": facts["converged"]} | links | start)
 
 
 class Fits(TypedDict):
     figures: dict[str, float]
     converged: bool
+    warm: bool
 
 
 def make_fits(context: Context, monitor: Monitor = SILENT) -> Fits:
     """All of a training but its record in MLflow."""
-    name, dataset, began = context.step.name, Dataset.load(context[split].folder), time.perf_counter()
-    fit = evaluation_fit(name, dataset, ingredients(context), training_options(context), monitor)
-    assessment = assess(fit.fitted, dataset)
+    name, data, began = context.step.name, context[split].folder, time.perf_counter()
+    parts, short = (
+        ingredients(context),
+        context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None,
+    )
+    warm = context.parent and WarmFits(context.parent.folder, data, parts)
+    if warm and warm.are_possible:
+        monitor.settled(**_start(context, is_warm=True))
+        (fitted, curve), finish = warm.evaluation(monitor), warm.final
+    else:
+        monitor.settled(**_start(context, is_warm=False))
+        warm, fit = None, evaluation_fit(name, Dataset.load(data), parts, training_options(context), monitor)
+        fitted, curve, finish = fit.fitted, fit.curve, partial(final_fit, fit)
+    assessment = assess(fitted, load_scored(data))
     assessment.save(context.folder)
-    fit.fitted.save(context.folder / "evaluation")
-    short_logs = context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None
-    final = final_fit(fit, scan_parquet(short_logs).collect() if short_logs else None)
+    fitted.save(context.folder / "evaluation")
+    del fitted  # which may be as large as the final fit
+    final = finish(scan_parquet(short).collect() if short else None)
     final.save(context.folder / "final")
     figures = assessment.figures | final.model.summary() | {"seconds": time.perf_counter() - began}
-    return Fits(figures=figures, converged=fit.curve.converged)
+    return Fits(figures=figures, converged=curve.converged, warm=warm is not None)
+
+
+def _of_the_parent_night(context: Context) -> Stored[Training] | str:
+    if not (data := context[split].facts)["warm"]:
+        return data.get("why_cold") or "The split has no parent."
+    earlier = [
+        each for each in Store(context.home).results(context.step.name) if each.facts.get("night") == data["parent"]
+    ]
+    alike = (each for each in earlier if each.facts["recipe"] == context.recipe())
+    return next(alike, "Its settings or code have changed." if earlier else "It has no fit of the champion's night.")
+
+
+def _start(context: Context, is_warm: bool) -> dict[str, str]:
+    if context.parent and is_warm:
+        return {"start": "warm", "parent_run_id": context.parent.facts["mlflow_run_id"]}
+    return {"start": "cold", "why_cold": context.why_cold or "This model cannot go on from its last fit."}
 
 
 def training_options(context: Context) -> TrainingOptions:
@@ -154,6 +192,7 @@ def _declare(name: str, entry: Entry) -> Step[Training]:
         files=(lambda home, settings: home.named_digest(settings.size_words)) if name == DIAGNOSER else None,
         options=entry.options,
         code=code,
+        parent=_of_the_parent_night,
         on_demand=True,
         contained=True,
     )
