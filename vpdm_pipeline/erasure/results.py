@@ -1,4 +1,4 @@
-"""The store. What was made from answers is deleted, and the next run makes it again."""
+"""The store. What was made from answers is deleted, and the next run makes it again; but see parents.py."""
 
 import shutil
 from collections.abc import Mapping
@@ -10,12 +10,14 @@ from typing import Any, cast
 import polars as pl
 
 from ..logs.schema import SCHEMA
+from ..models.catalog import MODELS
 from ..pipeline.digests import value_digest
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, LogFile, last_admitted, parsed_folder, parsed_rows
 from ..pipeline.store import Store
 from ..storage import read_json, scan_parquet, write_json
 from .mentions import Mentions
+from .parents import keep_parents
 from .rewriting import Rewrite
 
 _WITHOUT_ANSWERS = ("frequency_ranks",)
@@ -57,9 +59,12 @@ def clear_store(home: Home, learners: set[str], rewrites: Mapping[str, Rewrite],
             continue
         facts = last.facts | ({"admitted": admitted} if "admitted" in last.facts else {})
         store.record(replace(last, facts=mentions.in_value(facts)), "erasure")
-    spared = {file["fingerprint"] for file in admitted.values()}
+    spared = {file["fingerprint"] for file in admitted.values()} | keep_parents(store, learners)
     for folder in home.store.glob("*/"):
-        if folder.name in ("parsed", *_CONSULTED):
+        if folder.name in ("split", *MODELS):
+            for pointer in (path for path in folder.iterdir() if path.is_file()):
+                pointer.unlink()
+        if folder.name in ("parsed", "split", *MODELS, *_CONSULTED):
             for entry in (entry for entry in folder.glob("*/") if entry.name not in spared):
                 shutil.rmtree(entry)
         elif folder.name not in (*_WITHOUT_ANSWERS, "erasure"):
