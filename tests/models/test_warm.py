@@ -9,6 +9,7 @@ from scipy import sparse
 
 from vpdm_pipeline.concepts.qmatrix import QMatrix
 from vpdm_pipeline.models.catalog import MODELS, build
+from vpdm_pipeline.models.lexical_irt.history import History
 from vpdm_pipeline.models.options import TrainingOptions
 from vpdm_pipeline.models.protocol import Inputs, Rows, State, Update
 
@@ -110,3 +111,14 @@ def test_it_goes_on_without_a_learner_who_was_erased(name, trained, cohort):
     ids = map(np.arange, (old.n_learners - 1, old.n_words, old.n_formats))
     model.absorb(replace(old, n_learners=old.n_learners - 1), Update(rows, *ids))
     assert log_loss(model, rows) < log_loss(whole, rest)
+
+
+def test_a_few_answers_take_the_same_places_in_a_stored_history_as_by_a_merge():
+    def history(n, words, seed):
+        learner, word, time = np.random.default_rng(seed).integers([[5], [words], [50]], size=(3, n))
+        return History.of(Rows(learner, word, 0 * word, word % 2), time.astype(np.uint32), 6)
+
+    old, new = history(200, 250, 0), history(30, 1_000, 1)
+    old.columns["word"] = old.word.astype(np.uint8)
+    (extended, places), (merged, expected) = old.extended(new), old.merged(new)
+    np.testing.assert_equal([places, extended.start, extended.columns], [expected, merged.start, merged.columns])

@@ -172,7 +172,13 @@ class History:
         for learner in np.flatnonzero((other.span()[:, 0] < self.latest(0)) & (np.diff(other.start) > 0)):
             own, new = (slice(*each.start[learner : learner + 2]) for each in (self, other))
             places[new] = own.start + np.searchsorted(self.time[own], other.time[new], side="right")
-        columns = {name: np.insert(ours, places, other.columns[name]) for name, ours in self.columns.items()}
+        # A stored history has the narrowest type that holds its own words.
+        word = self.word.astype(
+            np.promote_types(self.word.dtype, np.min_scalar_type(other.word.max(initial=0))), copy=False
+        )
+        columns = {
+            name: np.insert(ours, places, other.columns[name]) for name, ours in (self.columns | {"word": word}).items()
+        }
         return type(self)(self.start + other.start, columns), places + np.arange(len(other))
 
     def followed_by(self, other: Self) -> Self:
