@@ -35,8 +35,10 @@ def needs_a_person(site):
 
 
 def replay(seed, root):
-    """The operator excludes each learner who leaves, mends what they are told of, and overrules a false alarm."""
-    app, records = App(seed), []
+    """The operator erases or excludes each learner who leaves, mends what they are told of, and overrules a false
+    alarm. An exclusion makes the night cold, and an erasure leaves it warm.
+    """
+    app, records, erases, warm = App(seed), [], seed % 4 > 0, 0
     site = prepare(root, app.words)
 
     def write(files):
@@ -52,19 +54,25 @@ def replay(seed, root):
     write(app.files)
     assert needs_a_person(site) == []
     for night in app.nights():
+        if erases:
+            said = site.vpdm("forget", night.deleted)
+            assert said.status == 0 or "matches nobody" in said.err, said.err
+        else:
+            site.configure(*SETTINGS, f"exclude_learners = {app.deleted}")
         write(night.files)
-        site.configure(*SETTINGS, f"exclude_learners = {app.deleted}")
         (before, had), causes = served(), needs_a_person(site)
         after, has = served()
         lost = len(had.join(has, had.columns, "anti")) / len(had)
         records.append(Record(night, causes, app.rise(night, before, after), lost))
-        print(f"app {seed}, {records[-1]}", flush=True)
+        warm += (is_warm := site.last("lexical_irt").facts["warm"])
+        print(f"app {seed}, {'warm' if is_warm else 'cold'}, {records[-1]}", flush=True)
         if night.fault:
             write(app.mended(night, causes))
         elif causes:
             for name in site.last("screened_logs").facts["held"]:
                 site.ok("logs", "--accept", name)
             site.ok("promote", site.registry.versions()[0].number)
+    assert warm > len(records) / 2 or not erases
     return records
 
 
