@@ -30,7 +30,8 @@ soak: $(INSTALLED)
 
 # The peers pin old libraries that they do not need for training, so they go apart, without them.
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS)
+	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS) $(if $(DATA),--data $(DATA))
+	$(BIN)/python -m benchmarks.drift simulated large $(if $(DATA),$(DATA)/slam_es_en $(DATA)/colt)
 	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.schedule
 	$(BIN)/pip install --quiet --upgrade --no-deps --target build/peers -r benchmarks/peers.txt
