@@ -138,7 +138,7 @@ def test_full_gives_what_a_new_home_would(home, nights, tmp_path):
 def test_answers_of_learners_who_are_not_fitted_to_refit_nothing(home, nights):
     nights[2].head(3).with_columns(learner=pl.lit("passer-by")).write_csv(home.home.logs / "few.csv")
     home.night()
-    assert "irt" not in home.built()
+    assert "irt" not in home.built() and home.last("split").lineage["warm_nights"] == 1
     deliver(home, nights, 2)
     assert why_cold(home) == ""
 
@@ -153,6 +153,17 @@ def test_forget_goes_on_without_the_learner_and_a_cold_fit_follows_even_with_not
     age(home)
     home.night()
     assert "It is due" in why_cold(home) and home.registry.champion().number == 4
+    assert [entry.name for entry in (home.home.store / "irt").glob("*/")] == [home.last("irt").fingerprint]
+
+
+def test_the_diagnoser_takes_in_such_a_learner_after_a_cold_night_without_being_fitted_again(site, nights):
+    before = load(site.root).predict(nights[1])["probability"]
+    nights[2].head(3).with_columns(learner=pl.lit("passer-by")).write_csv(site.home.logs / "few.csv")
+    site.night()
+    assert site.built() & {*MODELS} == {"lexical_irt"} and site.last("lexical_irt").facts["warm"]
+    after = load(site.root)
+    assert after.diagnose("passer-by")[0]["answers"] == 3
+    np.testing.assert_allclose(after.predict(nights[1])["probability"], before, atol=1e-6)
 
 
 @pytest.mark.slow

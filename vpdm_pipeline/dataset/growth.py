@@ -27,6 +27,11 @@ class Added:
     to_train: Rows
     to_all: Rows
 
+    @classmethod
+    def nothing(cls) -> Self:
+        rows = Rows(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.int16), np.zeros(0, np.int8))
+        return cls(rows, rows)
+
     def save(self, folder: Path) -> None:
         for name, rows in vars(self).items():
             write_arrays(folder / f"added_{name}.safetensors", as_arrays(rows))

@@ -23,8 +23,12 @@ SMALL_LOG = 300_000  # rows
 class WarmFits:
     """`parent` is the folder of the earlier fits, and `data` that of tonight's split."""
 
-    def __init__(self, parent: Path, data: Path, ingredients: Ingredients) -> None:
-        self._parent, self._outline, self._added = parent, (outline := Outline.load(data)), Added.load(data)
+    def __init__(self, parent: Path, data: Path, ingredients: Ingredients, has_grown: bool = True) -> None:
+        self._parent, self._outline, self._added = (
+            parent,
+            (outline := Outline.load(data)),
+            Added.load(data) if has_grown else Added.nothing(),
+        )
         self._inputs, self._lexicon = model_inputs(len(outline.learners), outline.vocabulary, ingredients)
         self._fitted = old = Fitted.load(parent / "evaluation")
         # A final fit has the same names first, and after them those that it was not fitted to.
@@ -35,7 +39,7 @@ class WarmFits:
             format=new_ids(old.vocabulary.formats, outline.vocabulary.formats),
         )
         reads_all = outline.n_rows <= SMALL_LOG or old.vocabulary.formats != outline.vocabulary.formats
-        self._dataset = Dataset.load(data) if reads_all else None
+        self._dataset = Dataset.load(data) if reads_all and has_grown else None
 
     @property
     def are_possible(self) -> bool:

@@ -28,8 +28,11 @@ def with_parent(run: Run, context: Context) -> Context:
 
 
 def lineage_of(context: Context, facts: Facts) -> Lineage:
-    if context.parent and (before := context.parent.lineage) and facts["warm"]:
-        return Lineage(cold_on=before["cold_on"], warm_nights=before["warm_nights"] + 1)
+    if context.parent and (before := context.parent.lineage):
+        if facts == context.parent.facts:  # it is the same result
+            return before
+        if facts["warm"]:
+            return Lineage(cold_on=before["cold_on"], warm_nights=before["warm_nights"] + 1)
     return Lineage(cold_on=datetime.now(UTC).isoformat(timespec="seconds"), warm_nights=0)
 
 

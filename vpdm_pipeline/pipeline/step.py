@@ -158,10 +158,11 @@ class Context:
 
     def recipe(self) -> str:
         """Of all that decides the result, here and in the steps before, apart from the answers."""
-        steps, settings = sorted({self.step, *self.step.ancestors}, key=lambda step: step.name), self._run.settings
-        files = [
-            step.files(self.home, step.declared(settings)) for step in steps if step.files and step.group != "logs"
-        ]
+        settings = self._run.settings
+        steps = sorted(
+            (step for step in {self.step, *self.step.ancestors} if step.group != "logs"), key=lambda step: step.name
+        )
+        files = [step.files(self.home, step.declared(settings)) for step in steps if step.files]
         made_with = {name: values | {PRIVATE_SETTING: None} for name, values in self.made_with.items()}
         usable = {name: stored.usable for name, stored in self.inputs.items()}
         return value_digest([[step.all_code.version for step in steps], files, made_with, usable])

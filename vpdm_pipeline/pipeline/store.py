@@ -29,6 +29,7 @@ F = TypeVar("F", bound=Mapping[str, Any])
 MadeWith = dict[str, dict[str, Any]]  # step, setting, value
 
 RUNS_KEPT = 20
+ERASED = "erased"  # begins the name of a result that learners were taken out of, which serves only as a parent
 _DAMAGE = (ValueError, KeyError, TypeError)
 
 
@@ -192,7 +193,10 @@ class Store:
             if asset.name == "runs":
                 doomed += entries[RUNS_KEPT:]
             else:
-                doomed += [entry for entry in entries if entry.name not in in_use and _touched(entry) < since][1:]
+                idle = [entry for entry in entries if entry.name not in in_use and _touched(entry) < since]
+                doomed += (
+                    idle[1:] if idle and _may_stay(idle[0], [each for each in entries if each.name in in_use]) else idle
+                )
         for entry in doomed:
             shutil.rmtree(entry, ignore_errors=True)
         return len(doomed)
@@ -206,6 +210,11 @@ def _opened(entry: Path, state: Literal["built", "reused"]) -> Stored[Any]:
     return Stored(
         entry.parent.name, state, facts, entry.name, seal["digest"], entry / "content", lineage=seal.get("lineage")
     )
+
+
+def _may_stay(entry: Path, in_use: list[Path]) -> bool:
+    """One that has a parent may bear the trace of a forgotten learner, and so does not outlast the next cold one."""
+    return not entry.name.startswith(ERASED) and ("-" not in entry.name or any("-" in each.name for each in in_use))
 
 
 def _touched(path: Path) -> float:

@@ -46,9 +46,9 @@ def _of_the_champion(context: Context) -> Stored[Split] | str:
     splits = [*Store(context.home).results("split")]
     if not splits or not (champion := (registry := Registry(context.home)).champion()):
         return "There is no earlier night."
-    if registry.versions()[0].number != champion.number:
+    if (newest := registry.versions()[0]) != champion and newest.tags.get("promotion") != "pending":
         return "The newest version was refused or rolled back."
-    parent = next((each for each in splits if night_of(each) == champion.tags.get("data_fingerprint")), None)
+    parent = next((each for each in splits if night_of(each) == newest.tags.get("data_fingerprint")), None)
     if parent is None:
         return "The store no longer has the champion's night."
     return parent if parent.facts.get("recipe") == context.recipe() else "Settings or code have changed."
@@ -77,9 +77,9 @@ def split(context: Context) -> Split:
         return _unchanged(context, parent)
 
     dataset.save(context.folder)
+    dataset.outline.save(context.folder)
     if added:
         added.save(context.folder)
-        dataset.outline.save(context.folder)
     return Split(
         method=dataset.method,
         test_logs=test.exists(),
@@ -104,7 +104,7 @@ def _grown(dataset: Dataset, parent: Stored[Split]) -> tuple[Dataset, Added]:
 
 
 def _unchanged(context: Context, parent: Stored[Split]) -> Split:
-    """The same content, so that no model is fitted again. New answers may all be of learners who are not fitted to."""
+    """The same content, so that the fits are reused. New answers may all be of learners who are not fitted to."""
     for file in (file for file in parent.folder.rglob("*") if file.is_file()):
         link(file, context.folder / file.relative_to(parent.folder))
     return Split(**parent.facts | {"why_cold": ""})

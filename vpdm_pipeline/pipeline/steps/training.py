@@ -84,7 +84,8 @@ def make_fits(context: Context, monitor: Monitor = SILENT) -> Fits:
         ingredients(context),
         context[filtered_responses].folder / "short.parquet" if name == DIAGNOSER else None,
     )
-    warm = context.parent and WarmFits(context.parent.folder, data, parts)
+    parent = context.parent
+    warm = parent and WarmFits(parent.folder, data, parts, has_grown=parent.facts["night"] != context[split].digest)
     if warm and warm.are_possible:
         monitor.settled(**_start(context, is_warm=True))
         (fitted, curve), finish = warm.evaluation(monitor), warm.final
@@ -103,13 +104,16 @@ def make_fits(context: Context, monitor: Monitor = SILENT) -> Fits:
 
 
 def _of_the_parent_night(context: Context) -> Stored[Training] | str:
-    if not (data := context[split].facts)["warm"]:
-        return data.get("why_cold") or "The split has no parent."
+    """Or of tonight's split itself, where only the learners who are not fitted to have changed."""
+    data, results = context[split], [*Store(context.home).results(context.step.name)]
     earlier = [
-        each for each in Store(context.home).results(context.step.name) if each.facts.get("night") == data["parent"]
+        each for night in (data.digest, data.facts["parent"]) for each in results if each.facts.get("night") == night
     ]
-    alike = (each for each in earlier if each.facts["recipe"] == context.recipe())
-    return next(alike, "Its settings or code have changed." if earlier else "It has no fit of the champion's night.")
+    if parent := next((each for each in earlier if each.facts["recipe"] == context.recipe()), None):
+        return parent
+    if earlier:
+        return "Its settings or code have changed."
+    return data.facts.get("why_cold") or "There is no fit of the champion's night."
 
 
 def _start(context: Context, is_warm: bool) -> dict[str, str]:
