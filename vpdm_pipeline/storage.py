@@ -106,9 +106,20 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         draft.chmod(by_umask)  # safetensors puts a private file of its own in the draft's place
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path, mapped: bool = False) -> dict[str, np.ndarray]:
+    """`mapped` ones are read only where they are used, so the file must not change while they are alive.
+
+    safetensors checks the file. Its own reading for NumPy maps nothing, and copies at a third of the speed.
+    """
     from safetensors import safe_open
 
     with safe_open(path, "numpy") as file:
         _require_current(path, int(file.metadata()[STAMP]))
-        return {name: file.get_tensor(name) for name in file.offset_keys()}
+        layout = [(name, (part := file.get_slice(name)).get_dtype(), part.get_shape()) for name in file.offset_keys()]
+    content, arrays = np.asarray(np.memmap(path, mode="c")), {}
+    start = 8 + int(content[:8].view("<u8")[0])
+    for name, code, shape in layout:  # a code is such as F32, U8 or BOOL
+        kind = np.dtype(bool if code == "BOOL" else f"<{code[0].lower()}{int(code[1:]) // 8}")
+        array = np.ndarray(shape, kind, content, start)
+        arrays[name], start = array if mapped else array.copy(), start + array.nbytes
+    return arrays

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vpdm_pipeline.dataset.split import Dataset, Part, split
+from vpdm_pipeline.dataset.split import Dataset, Part, split, unsplit
 from vpdm_pipeline.errors import VpdmError
 from vpdm_pipeline.logs.schema import SCHEMA
 
@@ -71,3 +71,16 @@ def test_one_session_each_cannot_be_split_by_time():
 def test_a_few_returning_learners_do_not_make_a_time_split():
     log = pl.concat([made_up_log(times=1), made_up_log(rows=60).with_columns(learner=pl.lit("came back"))]).lazy()
     assert (split(log).method, split(log, "time").method) == ("random", "time")
+
+
+@pytest.mark.parametrize("years", [0, 200])
+def test_rows_are_sorted_by_every_column_across_blocks(years, monkeypatch):
+    monkeypatch.setattr("vpdm_pipeline.dataset.encoding.BLOCK_ROWS", 300)
+    learner, word, second, correct, taken = np.random.default_rng(0).integers(
+        [[9], [3], [4], [2], [5]], size=(5, 2_000)
+    )
+    log = pl.DataFrame({"learner": learner, "word": word, "format": "a", "correct": correct, "timestamp": second})
+    time = pl.when(pl.col("timestamp") > 0).then(pl.col("timestamp") * (1 + years * 10**7) * 10**6)
+    log = log.with_columns(time).cast(SCHEMA).with_columns(response_time=pl.Series(taken, dtype=pl.Float32))
+    found = unsplit(log.lazy()).log(Part.TEST).cast({pl.Enum: pl.String})
+    assert found.equals(log.sort("learner", "timestamp", "word", "correct", "response_time"))

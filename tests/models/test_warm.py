@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 from vpdm_pipeline.concepts.qmatrix import QMatrix
+from vpdm_pipeline.models import renumbering
 from vpdm_pipeline.models.catalog import MODELS, build
 from vpdm_pipeline.models.lexical_irt.history import History
 from vpdm_pipeline.models.options import TrainingOptions
@@ -122,3 +123,10 @@ def test_a_few_answers_take_the_same_places_in_a_stored_history_as_by_a_merge():
     old.columns["word"] = old.word.astype(np.uint8)
     (extended, places), (merged, expected) = old.extended(new), old.merged(new)
     np.testing.assert_equal([places, extended.start, extended.columns], [expected, merged.start, merged.columns])
+
+
+@pytest.mark.parametrize("n", [0, 7, 8, 30])
+def test_inserting_in_parts_is_numpys_insert(n, monkeypatch):
+    monkeypatch.setattr(renumbering, "_PART", 4)
+    places, new = np.sort(np.r_[np.random.default_rng(n).integers(n + 1, size=20), 0, n]), -1 - np.arange(22)
+    np.testing.assert_array_equal(renumbering.inserted(np.arange(n), places, new), np.insert(np.arange(n), places, new))

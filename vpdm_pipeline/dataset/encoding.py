@@ -8,6 +8,7 @@ import polars as pl
 
 from ..logs.schema import optional_among
 from ..models.protocol import NO_TIME, Rows
+from ..models.threads import in_threads
 from .identity import name_hashes
 from .vocabulary import Vocabulary
 
@@ -53,23 +54,47 @@ def encode(log: pl.LazyFrame, learners: list[str], vocabulary: Vocabulary) -> Ro
     extra = extra_columns(table)
     learner, word, format_, correct, time = (table.drop_in_place(name).to_numpy() for name in table.columns[:5])
     rows = Rows(learner, word, format_, correct, time if (time != NO_TIME).any() else None, extra=extra)
-    return rows[_order(rows, len(learners), len(vocabulary.words), len(vocabulary.formats))]
+    return _sorted(rows, len(learners))
 
 
-def _order(rows: Rows, n_learners: int, n_words: int, n_formats: int) -> np.ndarray:
-    keys: list[tuple[np.ndarray, int]] = [(rows.word, n_words), (rows.format, n_formats), (rows.correct, 2)]
+def _sorted(rows: Rows, n_learners: int) -> Rows:
+    """By learner, and then some learners at a time, which keeps the work in the processor's cache."""
+    order = rows.learner.astype(np.int64) << 32
+    order |= np.arange(len(rows), dtype=np.uint32)
+    order.sort()
+    learner = np.repeat(
+        np.arange(n_learners, dtype=np.int32), np.diff(np.searchsorted(order, np.arange(n_learners + 1) << 32))
+    )
+    columns = {name: np.empty_like(values) for name, values in as_arrays(rows).items() if name != "learner"}
+
+    def arrange(block: slice) -> None:
+        some = rows[order[block] & 0xFFFF_FFFF]
+        for name, values in as_arrays(some[_order(some)]).items():
+            columns.get(name, learner)[block] = values
+
+    list(in_threads(arrange, [*learner_blocks(learner)]))
+    return as_rows(columns | {"learner": learner})
+
+
+def _order(rows: Rows) -> np.ndarray:
+    """One packed key sorts several times faster than five. Only the rows that it leaves tied take the rest."""
+    keys = [rows.learner - rows.learner[0], rows.word, rows.format, rows.correct]
     if rows.time is not None:
-        before = int(rows.time.min(where=rows.time != NO_TIME, initial=rows.time.max())) - 1
-        keys.insert(0, (np.maximum(rows.time, before) - before, int(rows.time.max()) - before + 1))
-    keys.insert(0, (rows.learner, n_learners))
-    if math.prod(size for _, size in keys) >= 2**64:
-        return np.lexsort([*rows.extra.values(), *(key for key, _ in reversed(keys))])
-    # One packed key sorts several times faster than five.
-    packed = np.zeros(len(rows), dtype=np.uint64)
-    for key, size in keys:
-        packed *= np.uint64(size)
-        np.add(packed, key, out=packed, dtype=np.uint64, casting="unsafe")
-    return np.lexsort([*rows.extra.values(), packed]) if rows.extra else np.argsort(packed)
+        before = int(rows.time.min(where=rows.time != NO_TIME, initial=2**62)) - 1
+        keys.insert(1, np.maximum(rows.time, before) - before)
+    sizes = [int(key.max()) + 1 for key in keys]
+    if math.prod(sizes) >= 2**63:
+        return np.lexsort([*rows.extra.values(), *reversed(keys)])
+    packed = np.zeros(len(rows), dtype=np.int64)
+    for key, size in zip(keys, sizes, strict=True):
+        packed *= size
+        packed += key
+    order = np.argsort(packed, kind="stable")  # which is quick on a log that was in order of time
+    if rows.extra:
+        is_like = np.diff(packed[order], prepend=-1, append=-1) == 0
+        tied = order[places := np.flatnonzero(is_like[1:] | is_like[:-1])]
+        order[places] = tied[np.lexsort([*(values[tied] for values in rows.extra.values()), packed[tied]])]
+    return order
 
 
 def learner_blocks(learner: np.ndarray) -> Iterator[slice]:

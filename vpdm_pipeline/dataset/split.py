@@ -131,7 +131,7 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        about, arrays = read_json(folder / "dataset.json"), read_arrays(folder / "rows.safetensors")
+        about, arrays = read_json(folder / "dataset.json"), read_arrays(folder / "rows.safetensors", mapped=True)
         part = arrays.pop("part")
         held_out = cls.load(folder / "held_out") if (folder / "held_out").exists() else None
         return cls(about["learners"], Vocabulary.load(folder), as_rows(arrays), part, about["method"], held_out)

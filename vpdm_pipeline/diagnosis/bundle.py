@@ -1,6 +1,5 @@
 """What a registered version holds: the predictor, the diagnoser where that is another model, and some settings."""
 
-import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Any, Self
 
 from ..errors import VpdmError
 from ..fitting.fitted import Fitted
+from ..logs.writing import link_folder
 from ..models.catalog import DIAGNOSER
 from ..object_stores import scheme_of
 from ..storage import read_json, write_json
@@ -34,9 +34,9 @@ class Bundle:
         return cls(folder / "predictor", diagnoser if diagnoser.exists() else None, **read_json(folder / SETTINGS))
 
     def write(self, folder: Path) -> None:
-        shutil.copytree(self.predictor, folder / "predictor")
+        link_folder(self.predictor, folder / "predictor")
         if self.diagnoser:
-            shutil.copytree(self.diagnoser, folder / "diagnoser")
+            link_folder(self.diagnoser, folder / "diagnoser")
         _write_settings(folder, self)
 
     def load(self, version: str | None = None) -> Vpdm:

@@ -110,12 +110,12 @@ def assess_baseline(whole: Dataset, dataset: Dataset) -> Assessment:
     """Each item's share correct in the training rows of the `whole`, pulled towards its format's."""
     words, formats = dataset.vocabulary.words, dataset.vocabulary.formats
     shape = (len(words) + 1, len(formats) + 1)  # the last row and column are for new words and formats
-    counts = np.zeros((*shape, 2, len(Part)), dtype=np.int64)
+    counts = np.zeros((*shape, 2), dtype=np.int64)
     for block in learner_blocks(whole.rows.learner):
         some = whole.rows[block]
-        cell = ((some.word * shape[1] + some.format) * 2 + some.correct) * len(Part) + whole.part[block]
-        counts += np.bincount(cell, minlength=counts.size).reshape(counts.shape)
-    rows, right = counts[..., Part.TRAIN].sum(axis=2), counts[:, :, 1, Part.TRAIN]
+        cell = (some.word * shape[1] + some.format) * 2 + some.correct
+        counts += np.bincount(cell[whole.part[block] == Part.TRAIN.value], minlength=counts.size).reshape(counts.shape)
+    rows, right = counts.sum(axis=2), counts[..., 1]
     prior = _BASELINE_PRIOR_ROWS
     by_format = (right.sum(axis=0) + prior * right.sum() / rows.sum()) / (rows.sum(axis=0) + prior)
     means = ((right + prior * by_format) / (rows + prior)).astype(np.float32)

@@ -123,11 +123,12 @@ class Fitted:
             self.lexicon.save(folder / "lexicon")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, mapped: bool = False) -> Self:
+        """One that is `mapped` is for use within a step, which has the store to itself."""
         about = read_json(folder / "model.json")
         options = about["options"] | {"hidden": tuple(about["options"]["hidden"]), "device": "cpu"}
         model = build(about["name"], TrainingOptions(**options))
-        model.restore(State(about["config"], read_arrays(folder / "model.safetensors")))
+        model.restore(State(about["config"], read_arrays(folder / "model.safetensors", mapped)))
         lexicon = None
         if (folder / "lexicon").exists():
             from ..lexicon.features import Lexicon

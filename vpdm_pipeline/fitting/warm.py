@@ -30,7 +30,7 @@ class WarmFits:
             Added.load(data) if has_grown else Added.nothing(),
         )
         self._inputs, self._lexicon = model_inputs(len(outline.learners), outline.vocabulary, ingredients)
-        self._fitted = old = Fitted.load(parent / "evaluation")
+        self._fitted = old = Fitted.load(parent / "evaluation", mapped=True)
         # A final fit has the same names first, and after them those that it was not fitted to.
         self._update = Update(
             self._added.to_train,
@@ -59,7 +59,7 @@ class WarmFits:
         if self._dataset:
             self._fitted.model.refit(self._inputs, self._dataset.rows)
         else:
-            self._fitted = Fitted.load(self._parent / "final")
+            self._fitted = Fitted.load(self._parent / "final", mapped=True)
             self._fitted.model.absorb(self._inputs, replace(self._update, added=self._added.to_all))
         return to_be_served(self._renamed(), self._outline, short_logs)
 

@@ -38,3 +38,8 @@ def link(path: Path, copy: Path) -> None:
             os.link(path, draft)
         except OSError:
             shutil.copyfile(path, draft)
+
+
+def link_folder(folder: Path, copy: Path) -> None:
+    for file in (file for file in folder.rglob("*") if file.is_file()):
+        link(file, copy / file.relative_to(folder))

@@ -1,11 +1,13 @@
 """The pairs of learner and concept that were observed: what keeps memory from being learners times words."""
 
+from typing import Self
+
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from .renumbering import keeps_ids
+from .renumbering import inserted, keeps_ids
 from .training.device import to_array, to_tensor
 
 LEARNERS_AT_ONCE = 4096
@@ -48,10 +50,10 @@ def renumbered(
 
 
 def united(keys: np.ndarray, more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both sorted sets as one, and where `np.insert` puts what the first lacks."""
+    """Both sorted sets as one, and where `inserted` puts what the first lacks."""
     places = np.searchsorted(keys, more)
     lacking = keys[places.clip(max=len(keys) - 1)] != more if len(keys) else np.ones(len(more), dtype=bool)
-    return np.insert(keys, places[lacking], more[lacking]), places[lacking]
+    return inserted(keys, places[lacking], more[lacking]), places[lacking]
 
 
 class Pairs(nn.Module):
@@ -62,12 +64,17 @@ class Pairs(nn.Module):
 
     def __init__(self, keys: Tensor, n_learners: int, n_concepts: int) -> None:
         super().__init__()
-        self.n_concepts, table, n_cells = n_concepts, None, (n_learners + 1) * n_concepts
-        if n_cells <= 16 * len(keys):  # then a direct table is small, and many times quicker than a search
-            table = torch.full((n_cells,), len(keys), dtype=torch.int32, device=keys.device)
-            table[keys] = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
+        self.n_learners, self.n_concepts = n_learners, n_concepts
         self.register_buffer("keys", keys)
-        self.register_buffer("table", table, persistent=False)
+        self.register_buffer("table", None, persistent=False)
+
+    def index(self) -> Self:
+        """Before many searches. Where a direct table is small, it is many times quicker."""
+        keys, n_cells = self.keys, (self.n_learners + 1) * self.n_concepts
+        if self.table is None and n_cells <= 16 * len(keys):
+            self.table = torch.full((n_cells,), len(keys), dtype=torch.int32, device=keys.device)
+            self.table[keys] = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
+        return self
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -1,8 +1,12 @@
-"""A fit's parameters under tonight's ids, which follow the order of the names."""
+"""A fit's parameters under tonight's ids, which follow the order of the names, and with room for what is new."""
 
 from collections.abc import Sequence
 
 import numpy as np
+
+from .threads import in_threads
+
+_PART = 2**20
 
 
 def new_ids(old: Sequence[str], new: Sequence[str]) -> np.ndarray:
@@ -26,3 +30,16 @@ def carried(old: np.ndarray, new: np.ndarray, *ids: np.ndarray | None) -> np.nda
 
 def keeps_ids(ids: np.ndarray) -> bool:
     return np.array_equal(ids, np.arange(len(ids)))
+
+
+def inserted(values: np.ndarray, places: np.ndarray, new: np.ndarray | int) -> np.ndarray:
+    """`np.insert` at sorted places, a part in each thread."""
+    both, new = np.empty(len(values) + len(places), values.dtype), np.broadcast_to(new, len(places))
+
+    def fill(start: int) -> None:
+        first, last = np.searchsorted(places, [start, start + _PART])
+        part = np.insert(values[start : start + _PART], places[first:last] - start, new[first:last])
+        both[start + first : start + first + len(part)] = part
+
+    list(in_threads(fill, range(0, len(values) + 1, _PART)))
+    return both

@@ -8,8 +8,11 @@ from typing import Any
 
 import xxhash
 
+from ..models.threads import in_threads
+
 # What a folder gains after it is made: from Python, from MLflow's loader, and from registering a model.
 _ADDED_LATER = {"__pycache__", "registered_model_meta", "version.json"}
+_LARGE_FILE = 2**24  # bytes, from which a thread pays
 
 
 def value_digest(value: Any) -> str:
@@ -19,8 +22,12 @@ def value_digest(value: Any) -> str:
 def content_digest(path: Path) -> str:
     """Of a file's bytes, or of the names and bytes of all that a folder holds."""
     if path.is_dir():
-        files = (file for file in path.rglob("*") if file.is_file() and _ADDED_LATER.isdisjoint(file.parts))
-        return value_digest({file.relative_to(path).as_posix(): content_digest(file) for file in files})
+        files = [file for file in path.rglob("*") if file.is_file() and _ADDED_LATER.isdisjoint(file.parts)]
+        large = [file for file in files if file.stat().st_size > _LARGE_FILE]
+        known = dict(zip(large, in_threads(content_digest, large), strict=True))
+        return value_digest(
+            {file.relative_to(path).as_posix(): known.get(file) or content_digest(file) for file in files}
+        )
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 

@@ -69,7 +69,7 @@ class Evidence:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        arrays = read_arrays(folder / ARRAYS)
+        arrays = read_arrays(folder / ARRAYS, mapped=True)
         trained_on, tested_on, held_out = (arrays.pop(name) for name in ("identities", "tested_on", "held_out"))
         return cls(trained_on, tested_on, held_out, arrays, Origin(**read_json(folder / ORIGIN)))
 
@@ -77,5 +77,6 @@ class Evidence:
 def among(identities: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     if not len(ordered):
         return np.zeros(len(identities), dtype=bool)
-    found: np.ndarray = ordered[np.searchsorted(ordered, identities).clip(max=len(ordered) - 1)] == identities
+    order, found = np.argsort(identities), np.empty(len(identities), dtype=bool)  # a search in order is far quicker
+    found[order] = ordered[np.searchsorted(ordered, identities[order]).clip(max=len(ordered) - 1)] == identities[order]
     return found

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ..errors import VpdmError
+from ..logs.writing import link_folder
 from ..messages import listed, progress
 from ..pipeline.digests import content_digest, value_digest
 from ..pipeline.home import Home
@@ -100,7 +101,7 @@ class Registry:
         tags |= {"diagnoses": json.dumps(bool(bundle.diagnoser) or tags["model"] == DIAGNOSER), MAY_EXPIRE: "true"}
         with self._scratch("registering") as folder:
             package(folder / "model", bundle)
-            shutil.copytree(evaluation_fit, folder / "gate" / "fit")
+            link_folder(evaluation_fit, folder / "gate" / "fit")
             evidence.save(folder / "gate")
             tags |= {tag: content_digest(folder / part) for tag, part in DIGESTS.items()}
             with _if_allowed("The files of an attempt that was cut short are overwritten, not deleted"):

@@ -23,7 +23,7 @@ def vocabulary_section(night: Night) -> dict[str, Any]:
     section: dict[str, Any] = {"ranks": {}, "sizes": None, "new_words": None}
     for name in ("vocab_size", DIAGNOSER):
         if name in night.models:
-            fitted = Fitted.load(night.models[name] / "final")
+            fitted = Fitted.load(night.models[name] / "final", mapped=True)
             section["sizes"] = _sizes(fitted)
             section["new_words"] = fitted.model.summary() if name == DIAGNOSER else None
             if night.assets["word_ranks"].usable and (ranks := _ranks(fitted, night)):

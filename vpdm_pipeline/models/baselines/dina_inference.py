@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import logsigmoid, pad
+from torch.nn.functional import logsigmoid
 
 from ..incidence import Incidence
 from ..pairs import Pairs, observed_pairs, pairs_without, renumbered, united
 from ..protocol import Proficiencies
-from ..renumbering import carried
+from ..renumbering import carried, inserted
 from ..training.device import to_array, to_tensor
 from ..training.network import every_concept, strictly_inside
 from .em import Beliefs
@@ -98,7 +98,10 @@ class Independent:
         self, learner: np.ndarray, requirement: np.ndarray, priors: bool, earlier: Beliefs | None
     ) -> Inference:
         keys = observed_pairs(learner, requirement, self.n_learners, self.requirements).to(self.device)
-        pairs, entries = self.pairs(keys), self.incidence(to_tensor(requirement, self.device).long())
+        pairs, entries = (
+            self.pairs(keys) if earlier else self.pairs(keys).index(),
+            self.incidence(to_tensor(requirement, self.device).long()),
+        )
         slots = pairs.slots(entries.spread(to_tensor(learner, self.device).long()), entries.concept).long()
         concept = keys % pairs.n_concepts
         n_learners = torch.bincount(concept, minlength=pairs.n_concepts)
@@ -134,7 +137,7 @@ class Independent:
     def merged(self, earlier: Beliefs, new: Beliefs) -> Beliefs:
         """`new` has only the pairs of the rows that were added."""
         keys, gaps = united(earlier["keys"].numpy(), new["keys"].numpy())
-        mastered, n_concepts = np.insert(earlier["mastered"].numpy(), gaps, 0), len(new["rates"])
+        mastered, n_concepts = inserted(earlier["mastered"].numpy(), gaps, 0), len(new["rates"])
         mastered[np.searchsorted(keys, new["keys"].numpy())] = new["mastered"].numpy()
         concept = to_tensor(keys - keys // n_concepts * n_concepts)
         rates = _rates(concept, to_tensor(mastered), torch.bincount(concept, minlength=n_concepts), PRIOR_LEARNERS)
@@ -153,7 +156,7 @@ class Independent:
     def met(self, beliefs: Beliefs, learner: Tensor, requirement: Tensor) -> Tensor:
         pairs, entries = self.pairs(beliefs["keys"]), self.incidence(requirement)
         slots = pairs.slots(entries.spread(learner), entries.concept)
-        observed = pad(beliefs["mastered"], (0, 1)).index_select(0, slots)
+        observed = beliefs["mastered"].index_select(0, slots.clamp(max=len(pairs) - 1))
         mastered = torch.where(slots < len(pairs), observed, beliefs["rates"][entries.concept])
         return entries.total(mastered.log()).exp()
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..protocol import NO_TIME, Rows
+from ..renumbering import inserted
 from .config import SESSION_GAP
 from .keys import pack, starts_run
 
@@ -177,7 +178,7 @@ class History:
             np.promote_types(self.word.dtype, np.min_scalar_type(other.word.max(initial=0))), copy=False
         )
         columns = {
-            name: np.insert(ours, places, other.columns[name]) for name, ours in (self.columns | {"word": word}).items()
+            name: inserted(ours, places, other.columns[name]) for name, ours in (self.columns | {"word": word}).items()
         }
         return type(self)(self.start + other.start, columns), places + np.arange(len(other))
 

@@ -153,7 +153,7 @@ class GradientModel(TorchModel, Generic[N]):
     def _take_up(self, network: N, state: State) -> None:
         self.network, self.information = network, tensors_of(state, "information")
         network.per_pair.prepare_for(state.arrays)
-        network.load_state_dict(tensors_of(state, "network"))
+        network.load_state_dict(tensors_of(state, "network"), assign=True)
 
     def _trainer(self, rows: Rows) -> Trainer:
         deal = partial(shuffled, rows, self.sizes, self._batch_size(rows), self.options.seed, self.device)

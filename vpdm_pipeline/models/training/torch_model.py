@@ -37,8 +37,8 @@ class TorchModel(Model):
             return np.concatenate([to_array(compute(batch)) for batch in self.batches(rows)], axis=-1)
 
     def state_of(self, config: Mapping[str, float], **parts: Mapping[str, Tensor]) -> State:
-        """With the sizes and the Q-matrix. A tensor is stored as `PART.KEY`."""
-        arrays = {f"{part}.{key}": to_array(tensor).copy() for part in parts for key, tensor in parts[part].items()}
+        """With the sizes and the Q-matrix. A tensor is stored as `PART.KEY`, and is not copied."""
+        arrays = {f"{part}.{key}": to_array(tensor) for part in parts for key, tensor in parts[part].items()}
         state = State({"sizes": list(astuple(self.sizes)), **config}, arrays)
         if self.q:
             matrix = self.q.matrix.sorted_indices()

@@ -17,6 +17,7 @@ from ..incidence import Entries, Incidence, q_row_of_items, with_spare
 from ..items import Sizes, columns
 from ..pairs import Pairs, observed_pairs, pairs_without, renumbered, united
 from ..protocol import GENERAL, Proficiencies, Rows
+from ..renumbering import inserted
 from ..training.batches import Batch
 from ..training.device import to_array, to_tensor
 from ..training.network import Arrays, Axes, PerPair, every_concept, strictly_inside
@@ -164,6 +165,7 @@ class ManyConcepts(ConceptParameters):
     def observe(self, rows: Rows) -> None:
         pairs, offsets = self.pairs, self.offsets.detach()
         self.make_room(self.pairs_in(rows))
+        self.pairs.index()
         self.offsets.detach()[:-1] = offsets.index_select(0, pairs.find(self.pairs.keys))
 
     def pairs_in(self, rows: Rows) -> Tensor:
@@ -183,7 +185,7 @@ class ManyConcepts(ConceptParameters):
     def carry(self, arrays: Arrays, ids: Arrays, added: Rows) -> None:
         keys, slots = renumbered(arrays[_KEYS], ids["learner"], ids["concept"], self.n_columns)
         arrays[_KEYS], places = united(keys, to_array(self.pairs_in(added)))
-        arrays.update({name: np.insert(arrays[name][slots], np.r_[places, len(keys)], 0) for name in _OFFSETS})
+        arrays.update({name: inserted(arrays[name][slots], np.r_[places, len(keys)], 0) for name in _OFFSETS})
 
     def of(self, batch: Batch) -> ItemConcepts:
         assert batch.slots is not None
@@ -252,6 +254,7 @@ class FilteredConcepts(ManyConcepts):
     def observe(self, rows: Rows) -> None:
         self.make_room(torch.zeros(0, dtype=torch.int64))  # frees the old pairs before the new are found
         self.make_room(self.pairs_in(rows))
+        self.pairs.index()
 
     def information(self) -> dict[str, Tensor]:
         return {"concepts.offsets": self.precision - 1}

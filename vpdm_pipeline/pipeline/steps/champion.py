@@ -217,7 +217,7 @@ def _challenger(context: Context, dataset: Dataset, name: str, repeats: int | No
 
     board = context[leaderboard].facts
     roles = {trial.PREDICTOR: name} | ({trial.DIAGNOSER: DIAGNOSER} if board["diagnoser"] else {})
-    finals = {model: Fitted.load(_folder(context, model) / "final") for model in set(roles.values())}
+    finals = {model: Fitted.load(_folder(context, model) / "final", mapped=True) for model in set(roles.values())}
     chances = {role: Assessment.load(_folder(context, model)).chance for role, model in roles.items()}
     accepted, logs = Ledger(context.home).accepted(), context[screened_logs].facts["admitted"].values()
     edited = sum(file["rows_edited"] for file in logs if file["reading"] not in accepted)

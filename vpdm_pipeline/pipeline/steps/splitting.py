@@ -7,7 +7,7 @@ from ...dataset.scored import save_scored
 from ...dataset.split import Dataset, Part
 from ...dataset.split import split as split_rows
 from ...dataset.vocabulary import Vocabulary
-from ...logs.writing import link
+from ...logs.writing import link_folder
 from ...registry.versions import Registry
 from ...storage import scan_parquet
 from ..code import DATASET, Code
@@ -105,6 +105,5 @@ def _grown(dataset: Dataset, parent: Stored[Split]) -> tuple[Dataset, Added]:
 
 def _unchanged(context: Context, parent: Stored[Split]) -> Split:
     """The same content, so that the fits are reused. New answers may all be of learners who are not fitted to."""
-    for file in (file for file in parent.folder.rglob("*") if file.is_file()):
-        link(file, context.folder / file.relative_to(parent.folder))
+    link_folder(parent.folder, context.folder)
     return Split(**parent.facts | {"why_cold": ""})
