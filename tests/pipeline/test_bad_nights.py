@@ -213,7 +213,7 @@ def test_removing_a_held_file_does_not_excuse_the_one_that_it_overwrote(irt_site
 def test_bad_answers_that_pass_screening_meet_the_gate(site):
     (site.home.root / "screening.json").unlink()
     loss = clean_loss(site)
-    site.configure(*SETTINGS, "set_aside.random_learners = false", "min_responses = 1")
+    site.configure(*SETTINGS, "set_aside.random_learners = false", "min_responses = 1", "warm_nights = 0")
     night(site)
     bots = pl.concat(
         faults.with_bot(days(13), 3_000, seed).tail(3_000).with_columns(learner=pl.lit(f"bot {seed}"))
@@ -265,7 +265,7 @@ def test_a_change_of_skills_is_promoted_unaided(site):
 def test_an_interrupted_run_stops(irt_site, signal_, monkeypatch):
     site, calls = deliver(irt_site, good=days(13)), []
     with monkeypatch.context() as patched:
-        patched.setattr(Irt, "fit", lambda *_: (calls.append(1), os.kill(os.getpid(), signal_), signal.pause()))
+        patched.setattr(Irt, "expectation", lambda *_: (calls.append(1), os.kill(os.getpid(), signal_), signal.pause()))
         result = site.vpdm("run")
     assert (result.status, len(calls), site.registry.champion().number) == (1, 1, 1) and "was stopped" in result.err
     assert site.mlflow_run("irt").info.status == "KILLED" and is_promoted(site)

@@ -28,7 +28,8 @@ pytestmark = pytest.mark.slow
 PLUMBING = (
     *("errors.py", "messages.py", "redaction.py", "setting_types.py", "settings.py", "erasure/", "registry/"),
     *(f"pipeline/{name}.py" for name in ("alerts", "code", "digests", "disk", "execution", "home", "ledger")),
-    *(f"pipeline/{name}.py" for name in ("run", "step", "store")),
+    *(f"pipeline/{name}.py" for name in ("lineage", "run", "step", "store")),
+    "models/threads.py",
 )
 PLUMBING_LIBRARIES = {"huggingface-hub", "tqdm", "typing-extensions", "xxhash"}
 

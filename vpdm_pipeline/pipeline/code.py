@@ -42,9 +42,7 @@ TABLES = Code(
     libraries=("chardet", "fastexcel"),
 )
 READER = TABLES + Code("logs/", "pipeline/inbox.py", "pipeline/plans.py", libraries=("pyarrow", "pydantic"))
-DATASET = Code(
-    "dataset/", "logs/cells.py", "logs/schema.py", "logs/writing.py", "models/protocol.py", "models/threads.py"
-)
+DATASET = Code("dataset/", "logs/cells.py", "logs/schema.py", "logs/writing.py", "models/protocol.py")
 LEXICON = Code(
     "lexicon/",
     "cleaning.py",

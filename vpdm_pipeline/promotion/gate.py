@@ -129,7 +129,8 @@ def _predicts_alike(served: Pair, tested: Pair | None, limit: float) -> GateChec
 
 def _sizes_alike(ratio: float, limit: float) -> GateCheck:
     passed = bool(abs(np.log(ratio)) <= np.log1p(limit))
-    cause = f"Vocabulary sizes move by {ratio - 1:+.0%} as a rule; at most {limit:.0%} may."
+    most = limit if ratio > 1 else limit / (1 + limit)
+    cause = f"Vocabulary sizes move by {ratio - 1:+.0%} as a rule; at most {most:.0%} may."
     return GateCheck(passed, {"size_ratio": ratio}, "" if passed else cause)
 
 

@@ -90,7 +90,7 @@ def try_out(challenger: Challenger, incumbent: Incumbent | None, excuses: Excuse
     served_role = DIAGNOSER if DIAGNOSER in finals and DIAGNOSER in incumbent.finals else PREDICTOR
     old, new = incumbent.finals[served_role], finals[served_role]
     theirs = champion.chances_of(identities)
-    if suffice(both := np.isfinite(theirs[PREDICTOR])):
+    if PREDICTOR in theirs and suffice(both := np.isfinite(theirs[PREDICTOR])):
         some = rows.filter(both)
         for role in filter(theirs.__contains__, finals):
             trusted[role] = _pair(finals[role], some, theirs[role][both], chances[role][both])

@@ -17,9 +17,9 @@ def expired(
     if keep == "all":
         return []
     by_number, spared = {version.number: version for version in versions}, set(aliases)
-    for _ in range(2 if keep else RECENT):
+    newest, served, tag = (RECENT, RECENT, MAY_EXPIRE) if keep is None else (keep, 2, "fingerprint")
+    for _ in range(served):
         if champion:
             spared.add(champion.number)
             champion = by_number.get(champion.replaced or 0)
-    tag = "fingerprint" if keep else MAY_EXPIRE
-    return [each for each in versions[keep or RECENT :] if each.number not in spared and tag in each.tags]
+    return [each for each in versions[newest:] if each.number not in spared and tag in each.tags]

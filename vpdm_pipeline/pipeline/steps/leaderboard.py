@@ -28,7 +28,7 @@ class Leaderboard(TypedDict):
     inputs=(split,),
     optional=tuple(TRAININGS.values()),
     settings=("models",),
-    code=DATASET + Code("evaluation/", "models/*.py", "pipeline/steps/training.py"),
+    code=DATASET + Code("evaluation/", "models/*.py", "pipeline/steps/splitting.py", "pipeline/steps/training.py"),
 )
 def leaderboard(context: Context) -> Leaderboard:
     """Every model on the test rows beside the item-mean baseline. The validation rows choose the challenger."""

@@ -182,6 +182,7 @@ def _declare(name: str, entry: Entry) -> Step[Training]:
         return tuple((vars(word_steps) | vars(q_matrices))[name] for name in names if name)
 
     code = FITTING + Code("evaluation/assessment.py", "evaluation/metrics.py")
+    code += Code(*(f"pipeline/steps/{module}.py" for module in ("q_matrices", "splitting", "words")))
     code += Code(*(f"models/{package}/" for package in entry.packages))
     if entry.reads:
         code += LEXICON + TABLES
