@@ -17,6 +17,7 @@ from vpdm_assets.build import build_definitions
 from vpdm_pipeline import load
 from vpdm_pipeline.evaluation.metrics import losses
 from vpdm_pipeline.pipeline.digests import content_digest
+from vpdm_pipeline.registry.addresses import tracking_uri
 
 
 def assert_predicts_as_it_did(model, old, name="champion"):
@@ -110,7 +111,7 @@ def test_forgetting_leaves_versions_that_load_with_their_own_code(old, site, tmp
     if old.format == 1:  # one is enough, since a new process takes seconds
         script = f"""
 import mlflow, pandas, sys
-mlflow.set_tracking_uri({site.registry._tracking.uri!r})
+mlflow.set_tracking_uri({tracking_uri(site.home)!r})
 model = mlflow.pyfunc.load_model("models:/vpdm/1")
 assert "/artifacts/model/" in sys.modules["vpdm_pipeline"].__file__
 print(model.predict(pandas.DataFrame({{"learner": ["sim-00001"]}}), params={{"task": "diagnose"}})["version"][0])

@@ -174,6 +174,7 @@ class Nights:
         self.second.run(self.logs[1])
         (_, _, decision, reason), _ = self.second.versions()
         assert decision == "promoted" and "neither trained on" in reason
+        assert Store(self.second.home).require("split").facts["warm"]
 
     def start(self, arguments):
         self.commands.append(Command(arguments, self._folder / f"output-{len(self.commands)}.txt"))
