@@ -13,6 +13,7 @@ from ..logs.merge import MergeSummary, merge_logs
 from ..logs.names import listed
 from ..logs.options import SKIP
 from ..logs.read import parse_log
+from ..logs.schema import GROUP, groups_among
 from ..logs.summary import LogSummary
 from ..messages import counted, printable
 from ..pipeline.home import Home
@@ -55,7 +56,9 @@ def inspect_log(path: Path, settings: Settings, out: str | None, home: Home | No
         if refusals:
             raise VpdmError("\n\n".join(refusals))
         if out:
-            write_table(scan_parquet(merged).collect(), out)
+            rows = scan_parquet(merged).collect()
+            headers = {group: group.removeprefix(GROUP) for group in groups_among(rows.columns)}
+            write_table(rows.rename({group: header for group, header in headers.items() if header not in rows}), out)
 
 
 def _say(label: str, text: str) -> None:
@@ -114,6 +117,9 @@ def _describe_answers(log: pl.LazyFrame, merge: MergeSummary, min_responses: int
         _say(f"{column}s", f"{count:,}")
         _say("  such as", listed(some[column].unique(maintain_order=True).head(SHOWN_NAMES).to_list()))
     _say("formats", shown + (f" and {len(formats) - SHOWN_FORMATS:,} more" if len(formats) > SHOWN_FORMATS else ""))
+    for group in groups_among(log.collect_schema()):
+        values = log.group_by(group).len().drop_nulls().sort("len", group, descending=[True, False]).collect()[group]
+        _say("group", f"{group.removeprefix(GROUP)}: {listed(values.to_list(), SHOWN_FORMATS)}")
     _say("share correct", f"{correct:.1%}")
     _say("time span", f"{first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC" if first else "no times")
     _say("after filter", f"{len(kept):,} learners with {min_responses:,} or more answers ({kept.sum():,} answers)")

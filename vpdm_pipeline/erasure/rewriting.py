@@ -15,7 +15,7 @@ from ..errors import VpdmError
 from ..logs.files import companions
 from ..logs.options import Rules
 from ..logs.read import parse_log
-from ..logs.schema import SCHEMA
+from ..logs.schema import GROUP, SCHEMA
 from ..logs.source import Source
 from ..logs.sources.receipts import Receipt
 from ..pipeline.digests import cached_digest
@@ -120,10 +120,11 @@ def _write_answers(done: Rewrite, others: pl.LazyFrame, rules: Rules, scratch: P
         pl.col("correct").replace_strict({1: "correct", 0: "wrong"}),
         pl.col("timestamp").dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ"),
     )
-    usual = {"event": "event_id"}
-    headers = {role: getattr(rules.columns, role) or usual.get(role, role) for role in table.columns}
+    given = {"event": "event_id"} | rules.columns.headers
+    headers = {role: given.get(role, role.removeprefix(GROUP)) for role in table.columns}
     headers["correct"] = "correct" if rules.columns.total else headers["correct"]
-    table = table.select(pl.col(role).cast(pl.String).alias(headers[role]) for role in headers if table[role].count())
+    roles = {header: role for role, header in reversed(headers.items()) if table[role].count()}
+    table = pl.DataFrame({header: table[role].cast(pl.String) for header, role in reversed(roles.items())})
     where = {header: pl.lit(values[0]) for header, values in rules.options.where.items() if header not in table}
     table = table.with_columns(**where)
     write_table([tuple(table.columns), *table.rows()], Source(done.path), done.draft, *rules.options.sheets[:1])

@@ -12,12 +12,12 @@ from .formats import anki
 from .formats.kinds import open_grids
 from .grid import Grid
 from .mapping import Mapping, Warn
-from .names import listed, plain
+from .names import listed, named, plain, quoted
 from .options import Rules
 from .plan import ReadingPlan
 from .precedents import Owner, Precedent, Precedents
 from .remedies import missing_columns, refuse_screens
-from .schema import MOST_GRADES, OPTIONAL, QUERY_FIELDS, ROLES
+from .schema import GROUP, MOST_GRADES, OPTIONAL, QUERY_FIELDS, ROLES
 from .selection import Selection, by_name
 from .source import HALF_WRITTEN, Source
 from .times import DateOrder, find_date_order
@@ -25,6 +25,7 @@ from .wide import Columnwise
 
 # One person's answers need no column for the learner, no rows, and none of `where`'s columns. Queries have no outcomes.
 Purpose = Literal["training", "one person", "queries"]
+NOT_GROUPS = ("learner", "correct", "wrong", "total", "timestamp", "event")
 
 
 class PlannedTable(NamedTuple):
@@ -108,6 +109,7 @@ def _table(source: Source, grid: Grid, rules: Rules, purpose: Purpose) -> Planne
     plan = _roles(selection.grid, rules, before, purpose, source.warn)
     plan = replace(
         plan,
+        groups=_groups(selection.grid, plan, rules, source.warn) if is_training else {},
         where=where,
         date_order=options.date_order or _date_order(selection.grid, plan, before),
         timezone=options.timezone,
@@ -153,6 +155,20 @@ def _roles(grid: Grid, rules: Rules, before: Precedent | None, purpose: Purpose,
         others = listed(plan.ignored)
         warn(f"Read as one person's answers. If one of {others} names learners, set `learner` under [columns].")
     return plan
+
+
+def _groups(grid: Grid, plan: ReadingPlan, rules: Rules, warn: Warn) -> dict[str, str]:
+    groups = {}
+    for header in rules.columns.groups:
+        if not (matches := named(grid, header)):
+            warn(f"`groups` under [columns] has {quoted(header)}, but this file has no such column.")
+        elif len(matches) > 1:
+            raise VpdmError(f"two columns are called {header!r}. Rename or remove one.")
+        elif roles := [role for role in NOT_GROUPS if plan.columns.get(role) == matches[0]]:
+            raise VpdmError(f"{quoted(header)} is read as `{roles[0]}`, so it is no group. Take it out of `groups`.")
+        else:
+            groups[GROUP + header] = matches[0]
+    return groups
 
 
 def _date_order(grid: Grid, plan: ReadingPlan, before: Precedent | None) -> DateOrder | None:

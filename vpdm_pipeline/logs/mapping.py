@@ -41,7 +41,8 @@ class Mapping:
 
     def plan(self, layout: Layout, **more: Any) -> ReadingPlan:
         """A column with neither a header nor cells is no column, and so is not among the ignored."""
-        unused = (name for name in self.unused() if self.header(name) or len(self.values(name)))
+        unused = [name for name in self.unused() if not self._is_group(name)]
+        unused = [name for name in unused if self.header(name) or len(self.values(name))]
         more |= {"ignored": [self.header(name) or f"column {int(name) + 1}" for name in unused]}
         more |= {"outcomes": self.rules.outcomes.meanings, "counts": self.has_tallies()}
         return ReadingPlan(layout, self.grid.headers, self.found, float_ids=self.has_float_ids(), **more)
@@ -51,7 +52,7 @@ class Mapping:
 
         The other columns keep the roles that they had `before`.
         """
-        accounted_for = {plain(name) for setting in self.columns for name in setting if name}
+        accounted_for = set(map(plain, (*ROLES, *self.columns.headers.values(), *self.columns.groups)))
         for role in roles:
             if wanted := getattr(self.columns, role):
                 matches = named(self.grid, wanted)
@@ -158,7 +159,7 @@ class Mapping:
         matches = [name for name in matches if self.among[name] == role][:1] or matches
         if len(matches) == 1:
             self.found[role] = matches[0]
-        elif doubtful := matches or self.candidates(role):
+        elif doubtful := [name for name in matches or self.candidates(role) if not self._is_group(name)]:
             headers = [quoted(self.header(name)) for name in doubtful]
             self.warn(
                 f"Ignored {' and '.join(headers)}, which may or may not be the {role}. "
@@ -214,6 +215,9 @@ class Mapping:
     def has_words(self, name: str) -> bool:
         """And not numbers, ids such as q17, or sentences."""
         return bool(2 * self.values(name).str.contains(r"^[^\d\s_]+( [^\d\s]+){0,2}$").sum() > len(self.values(name)))
+
+    def _is_group(self, name: str) -> bool:
+        return any(name in named(self.grid, header) for header in self.columns.groups)
 
     def _free(self, names: Sequence[str]) -> list[str]:
         return [name for name, header in self.among.items() if header in names and name not in self.found.values()]

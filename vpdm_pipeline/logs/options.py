@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, create_model, field_validator, mode
 from ..setting_types import Section, Texts, TimeZone
 from .cells import parse_outcomes, spellings
 from .precedents import Precedents
-from .schema import ROLES
+from .schema import FORMAT, ROLES
 from .times import DateOrder
 
 Header = str | Literal[False] | None
@@ -30,13 +30,28 @@ Values = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 class _Columns(Section):
-    """The header of each role in the user's files; `false` ignores one."""
+    """The header of each role in the user's files; `false` ignores one. `groups` are further columns to keep."""
+
+    groups: Texts = ()
 
     if TYPE_CHECKING:
 
         def __getattr__(self, role: str) -> Any: ...
 
-    @field_validator("*", mode="before")
+    @property
+    def headers(self) -> dict[str, str]:
+        """Of the roles that have one."""
+        return {role: header for role in ROLES if (header := getattr(self, role))}
+
+    @field_validator("groups")
+    @classmethod
+    def _each_group_once(cls, groups: tuple[str, ...]) -> tuple[str, ...]:
+        names = [name.strip() for name in groups]
+        if "" in names or any(name.casefold() == FORMAT.name for name in names):
+            raise ValueError('give headers, as in ["platform", "class"]. Formats are compared in any case.')
+        return tuple(dict.fromkeys(names))
+
+    @field_validator(*ROLES, mode="before", check_fields=False)
     @classmethod
     def _header_or_false(cls, value: object) -> object:
         if value is None or value is False or (isinstance(value, str) and value.strip()):
@@ -45,7 +60,7 @@ class _Columns(Section):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        headers = [header for _, header in self if header]
+        headers = [*self.headers.values()]
         for header in headers:
             if headers.count(header) > 1:
                 raise ValueError(f"{header!r} is given for two columns. Keep one.")

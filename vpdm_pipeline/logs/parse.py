@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from .cells import DEFAULT_FORMAT, TIME, are_absent, as_text, parse_learners, parse_outcomes, parse_tallies, parse_words
+from .cells import (
+    DEFAULT_FORMAT,
+    TIME,
+    are_absent,
+    as_text,
+    parse_learners,
+    parse_names,
+    parse_outcomes,
+    parse_tallies,
+    parse_words,
+)
 from .grid import BATCH_CELLS, Grid
 from .limits import MAX_ANSWERS_IN_A_ROW
 from .names import without_fillers
@@ -76,7 +86,7 @@ class Parser:
             cells = pl.concat([as_text(sound[name]) for name in names], rechunk=True).gather(column * len(sound) + row)
             cells = cells.fill_null("") if "" in plan.outcomes else cells
             row, column, cells = (each.filter(cells.is_not_null()) for each in (row, column, cells))
-            answers = sound.select("line", "learner", "format", "timestamp")[row].with_columns(
+            answers = sound.select("line", "learner", "format", "timestamp", *plan.groups)[row].with_columns(
                 word=words.gather(column), cell=cells, correct=parse_outcomes(cells, own=plan.outcomes)
             )
             self.unanswered -= {*names.gather(column.filter(answers["correct"].is_not_null()).unique())}
@@ -87,7 +97,10 @@ class Parser:
                 text=pl.concat_str("learner", "word", "cell", separator=","),
             )
             aside = pl.concat([self._set_aside(rows.drop_nulls("fault"), pl.col("fault")), unread.cast(SET_ASIDE)])
-            yield answers.drop_nulls("correct").select(*SCHEMA, "line"), aside.sort("line", maintain_order=True)
+            yield (
+                answers.drop_nulls("correct").select(*SCHEMA, *plan.groups, "line"),
+                aside.sort("line", maintain_order=True),
+            )
 
     def _converted(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The batch, then `bad_time`, and then a column for each role."""
@@ -104,6 +117,7 @@ class Parser:
             new |= _tallies(cells) if plan.counts else {"correct": self._outcomes(cells)}
         new["timestamp"] = times
         new |= {column.name: self._optional(column, cells[column.name]) for column in optional_among(cells)}
+        new |= {group: parse_names(batch[name]) for group, name in plan.groups.items()}
         if "event" in cells:
             new["event"] = as_text(cells["event"]).str.strip_chars().replace("", None)
         return batch.with_columns(**new)

@@ -16,6 +16,7 @@ class ReadingPlan:
     headers: dict[str, str]
     columns: dict[str, str]  # by role
     words: dict[str, str] = field(default_factory=dict)  # of a wide table: the word that each column is of
+    groups: dict[str, str] = field(default_factory=dict)  # by their canonical names; one may have a role as well
     where: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only rows with these values are answers
     outcomes: dict[str, int | None] = field(default_factory=dict)  # what cells mean, where that is not the usual
     counts: bool = False  # whether a row counts several answers
@@ -33,5 +34,5 @@ class ReadingPlan:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The header of each."""
-        return {role: self.headers[name] for role, name in self.columns.items()}
+        """The header of each, and of each group."""
+        return {role: self.headers[name] for role, name in (self.columns | self.groups).items()}

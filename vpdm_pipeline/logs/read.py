@@ -134,7 +134,8 @@ class Tally:
             Source(key).digest() for key in companions(source.path) for t in self.tables if t.grid.kind == SLAM
         )
         # Two files with the same text are two logs, if their paths give them other learners or formats.
-        used = [value for header, value in from_path.items() if header in roles.values()]
+        read_as = {plan.headers[name] for plan in self.plans for name in plan.columns.values()}
+        used = [value for header, value in from_path.items() if header in read_as]
         digest = "/".join(["".join(plan.digest or "" for plan in self.plans) or digest, *used])
         self.summary = LogSummary(self.tables[0].description if self.tables else "not read", roles, digest=digest)
         self.schema = schema_with(roles)

@@ -1,6 +1,6 @@
 """The columns of a log. Files, requests, `[columns]` and the rows that models see all follow from here."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -94,6 +94,9 @@ OPTIONAL: tuple[Column, ...] = (
     Column("placement", pl.Int8(), parse_outcomes, "is not true or false", "placement isplacement", in_queries=False),
 )
 
+# A column of `[columns] groups` is kept as text, under this and its name in the setting. No model reads it.
+GROUP = "group:"
+
 COLUMNS = (*CORE, *OPTIONAL)
 QUERY_FIELDS = [column.name for column in COLUMNS if column.in_queries]
 SCHEMA = pl.Schema({column.name: column.dtype for column in CORE})
@@ -118,6 +121,11 @@ def optional_among(names: Container[str]) -> list[Column]:
     return [column for column in OPTIONAL if column.name in names]
 
 
-def schema_with(names: Container[str]) -> pl.Schema:
-    """Of a canonical log with those optional columns that are among `names`."""
-    return pl.Schema({column.name: column.dtype for column in (*CORE, *optional_among(names))})
+def groups_among(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if name.startswith(GROUP))
+
+
+def schema_with(names: Collection[str]) -> pl.Schema:
+    """Of a canonical log with those optional columns and groups that are among `names`."""
+    columns = {column.name: column.dtype for column in (*CORE, *optional_among(names))}
+    return pl.Schema(columns | dict.fromkeys(groups_among(names), pl.String()))

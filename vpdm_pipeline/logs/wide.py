@@ -37,7 +37,10 @@ class Columnwise:
     def __init__(self, grid: Grid, rules: Rules, before: Precedent | None) -> None:
         self.grid, self.rules, self._before = grid, rules, before
         options, headers, first = rules.options, grid.headers, grid.sample["0"]
-        spoken_for = [header for _, header in rules.columns if header and header != rules.columns.word]
+        spoken_for = [
+            *(header for role, header in rules.columns.headers.items() if role != "word"),
+            *rules.columns.groups,
+        ]
         taken = {name for header in (*spoken_for, *options.not_words, *options.where) for name in named(grid, header)}
         if any(plain(grid.header[0]) in tier for tier in ROLES["learner"]) and first.drop_nulls().n_unique() == len(
             first

@@ -73,7 +73,10 @@ def reading_digest(settings: Settings) -> str:
 
 
 def _reading_settings(settings: Settings) -> dict[str, Any]:
-    return Settings(**{key: getattr(settings, key) for key in READING_SETTINGS}).model_dump(exclude_defaults=True)
+    """`groups` change no answer, so a verdict outlasts them."""
+    values = {key: getattr(settings, key) for key in READING_SETTINGS}
+    values["columns"] = settings.columns.model_copy(update={"groups": ()})
+    return Settings(**values).model_dump(exclude_defaults=True)
 
 
 @dataclass(frozen=True)
@@ -129,8 +132,8 @@ class Inbox:
             record_precedents(self.home, reading_digest(settings), log.after(Precedents()))
             return cast(ParsedLog, {**asdict(log.summary), "content": digest, "reading": self.reading(path, digest)})
 
-        fingerprint = value_digest([(EVERY_STEP + READER).version, path.name, self.reading(path, digest), *fetched])
-        return Store(self.home).obtain("parsed", fingerprint, build)
+        how = [(EVERY_STEP + READER).version, self.reading(path, digest), *settings.columns.groups]
+        return Store(self.home).obtain("parsed", value_digest([path.name, *how, *fetched]), build)
 
     def find(self, name: str) -> Path:
         files = self.files()

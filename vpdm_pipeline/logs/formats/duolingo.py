@@ -15,7 +15,8 @@ from ..source import Source, cut_short, naming
 SLAM, SLAM_START = "Duolingo SLAM", re.compile(rb"\s*(?:# ?prompt:.*\n)?# ?user:\S+ .*days:")
 # SLAM counts each learner's days in the app and gives no dates.
 SLAM_DAY_ZERO = datetime(2016, 1, 1, tzinfo=UTC)
-SLAM_HEADER = ["user", "token", "format", "label", "days", "id"]
+SLAM_GROUPS = ["countries", "client", "session"]
+SLAM_HEADER = ["user", "token", "format", "label", "days", "id", *SLAM_GROUPS]
 SLAM_ROLES = ["learner", "word", "format", "wrong", "timestamp", "event"]
 TRACES = {"learner": "userid", "correct": "sessioncorrect", "total": "sessionseen", "timestamp": "timestamp"}
 
@@ -25,7 +26,7 @@ def open_slam(source: Source) -> Grid:
     for path in companions(source.path):
         with naming(path):
             key = _read_key(Source(path))
-    known = Known(dict(zip(SLAM_ROLES, cell_names(len(SLAM_HEADER)), strict=True)), {}, {})
+    known = Known(dict(zip(SLAM_ROLES, cell_names(len(SLAM_ROLES)), strict=True)), {}, {})
     return Grid(SLAM, SLAM_HEADER, lambda: _slam_batches(source, key), known=known)
 
 
@@ -66,6 +67,7 @@ def _slam_batches(source: Source, key: pl.DataFrame | None) -> Iterator[pl.DataF
         since = pl.duration(milliseconds=(pl.when(days.abs() < 1e4).then(days) * 86400e3).round().cast(pl.Int64))
         token, format_ = pl.col("fields").list.get(1, null_on_oob=True), exercise.extract(r"\sformat:(\S+)")
         cells = [user, token, format_, pl.col("label"), pl.lit(SLAM_DAY_ZERO) + since, pl.col("event")]
+        cells += [exercise.extract(rf"\s{name}:(\S+)") for name in SLAM_GROUPS]
         fault = pl.coalesce(
             pl.when(~width.is_in([6, 7])).then(pl.format("it has {} fields, and a token has 6 or 7", width)),
             pl.when(user.is_null() | since.is_null()).then(pl.lit("no line with `# user:` and `days:` is above it")),

@@ -52,7 +52,7 @@ def as_statements(grid: Grid, rules: Rules) -> Grid | None:
     roles |= {role: found[0] for role, patterns in _OPTIONAL.items() if (found := columns(patterns))}
     roles |= {
         role: found[0]
-        for role, header in rules.columns
-        if header and role != "wrong" and (found := named(grid, header))
+        for role, header in rules.columns.headers.items()
+        if role != "wrong" and (found := named(grid, header))
     }
     return grid.adding(added, Known(roles, {"/verb": _ANSWERS}, None, "xAPI statements"))
