@@ -56,6 +56,7 @@ LAYERS = [
     "requests",
     "diagnosis",
     "evaluation",
+    "monitoring",
     "promotion",
     "pipeline",
     "migrations",

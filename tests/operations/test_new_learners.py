@@ -14,7 +14,6 @@ from vpdm_pipeline.logs.read import read_log
 from vpdm_pipeline.logs.schema import SCHEMA
 from vpdm_pipeline.pipeline.ledger import Ledger
 from vpdm_pipeline.promotion.screening import screen
-from vpdm_pipeline.promotion.trial import PREDICTOR
 from vpdm_pipeline.settings import Settings
 from vpdm_pipeline.simulation.cohort import simulate
 
@@ -65,8 +64,8 @@ def test_small_classes_of_new_learners_are_not_held(request, tmp_path, name):
     champion, earlier = site.registry.incumbent(site.registry.champion()), [*Ledger(site.home).read().values()]
 
     def held(files):
-        judge = champion.finals[PREDICTOR], champion.evidence, datetime.now(UTC)
-        return [verdict.reasons for rows in files if (verdict := screen("", rows.lazy(), earlier, *judge)).reasons]
+        verdicts = (screen("", rows.lazy(), earlier, champion, datetime.now(UTC))[0] for rows in files)
+        return [verdict.reasons for verdict in verdicts if verdict.reasons]
 
     sound = held(classes(log.filter(~is_old), 200))
     inverted = held(faults.flipped(rows, True) for rows in classes(log.filter(~is_old), 50))

@@ -92,9 +92,7 @@ def test_a_worse_challenger_is_refused_though_a_learner_is_excluded(site, webhoo
 @pytest.fixture(scope="module")
 def judge(incumbent, cohort):
     earlier = [Verdict("log.csv", "passed", profile(cohort.log().lazy()))]
-    return lambda *parts: screen(
-        "new.csv", pl.concat(parts).lazy(), earlier, incumbent.finals[PREDICTOR], incumbent.evidence, datetime.now(UTC)
-    )
+    return lambda *parts: screen("new.csv", pl.concat(parts).lazy(), earlier, incumbent, datetime.now(UTC))[0]
 
 
 @pytest.fixture(scope="module")

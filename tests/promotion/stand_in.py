@@ -139,7 +139,6 @@ class HomeInMemory:
         if self.champion is None:
             verdict = Verdict(name, "passed", profile(file.rows.lazy()))
         else:
-            judge = self.champion.finals[PREDICTOR], self.champion.evidence
-            verdict = screen(name, file.rows.lazy(), self.verdicts, *judge, NOW, file.content)
+            verdict, _ = screen(name, file.rows.lazy(), self.verdicts, self.champion, NOW, file.content)
         self.verdicts.append(verdict)
         return verdict

@@ -9,13 +9,11 @@ from tests.promotion.app import classes
 from tests.promotion.stand_in import NOW, HomeInMemory
 from vpdm_pipeline.promotion.flips import flipped_share
 from vpdm_pipeline.promotion.screening import screen
-from vpdm_pipeline.promotion.trial import PREDICTOR
 from vpdm_pipeline.simulation.cohort import simulate
 
 
 def reasons(home, rows):
-    champion = home.champion
-    return screen("new", rows.lazy(), home.verdicts, champion.finals[PREDICTOR], champion.evidence, NOW).reasons
+    return screen("new", rows.lazy(), home.verdicts, home.champion, NOW)[0].reasons
 
 
 @pytest.fixture(scope="module")

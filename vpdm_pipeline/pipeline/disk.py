@@ -51,7 +51,7 @@ def sweep(home: Home) -> None:
         for name in ("inbox", "parsed", "ledger", "dagster", "mlflow"):
             locks.enter_context(home.lock(name))
         folders = ["", "dagster/", "mlflow/", "reports/**/", "logs/**/", "sources/**/", "store/*/", "store/runs/*/"]
-        folders += ["removed/**/", "originals/**/"]  # where an erasure writes too
+        folders += ["removed/**/", "originals/**/", "monitoring/**/"]  # where an erasure writes too
         for draft in [path for folder in folders for path in home.root.glob(folder + DRAFTS)]:
             draft.unlink(missing_ok=True)
     for draft in home.store.glob("*/draft"):

@@ -81,6 +81,10 @@ class Home:
         return self.root / "store"
 
     @property
+    def monitoring(self) -> Path:
+        return self.root / "monitoring"
+
+    @property
     def outbox(self) -> Path:
         """Alerts that wait for the webhook. They may name learners."""
         return self.root / "outbox"

@@ -3,29 +3,28 @@
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..dataset.split import Dataset, Part, unsplit
 from ..evaluation.metrics import auc
 from ..fitting.fitted import Fitted
 from ..logs.cells import DEFAULT_FORMAT
-from ..logs.schema import SCHEMA
-from .evidence import Evidence
+from ..logs.schema import SCHEMA, groups_among
+from ..monitoring.groups import group_name
+from ..monitoring.scoring import scored
 from .flips import flipped_share
+from .new_answers import novelty, zone_shift
+from .trial import DIAGNOSER, PREDICTOR, Incumbent
 from .verdict import Verdict
 
 MIN_ROWS, MIN_ROWS_OF_PART = 50, 20
-MAX_ROWS = 1_000_000  # of a larger file, whole learners are sampled
-MAX_SCORED, MAX_SCORED_OF_ONE = 200_000, 2_000
-MOST_DAYS = 60
+MAX_JUDGED, MAX_JUDGED_OF_ONE = 200_000, 2_000
+MOST_DAYS, MOST_GROUPS = 60, 5
+FURTHEST_AHEAD = timedelta(days=365)
 CHANGED_HOLDS = 0.02  # of the answers that the champion has too
-SHIFTED_HOLDS = 0.25  # of the new answers; summer time may part a file between two shifts
-ZONE_SHIFTS = [minutes for minutes in range(-14 * 60, 14 * 60 + 1, 15) if abs(minutes) >= 60]
 ONE_OUTCOME_LEARNERS = 20  # a small class can have full marks
 STANDARD_ERRORS = 4.0
 SHARE_SHIFT_HOLDS = 0.25
@@ -47,98 +46,65 @@ def screen(
     name: str,
     log: pl.LazyFrame,
     earlier: Sequence[Verdict],
-    champion: Fitted,
-    evidence: Evidence,
+    champion: Incumbent,
     now: datetime,
     content: str = "",
     edited_among: int = 0,
-) -> Verdict:
+) -> tuple[Verdict, pl.DataFrame]:
     """Only the answers that the champion lacks are scored, so good old ones cannot hide a bad day.
 
     `earlier` are the verdicts so far, oldest first. `content` is the file's digest. A file of a database's edits is
     `edited_among` that many rows: its corrections are judged by their share of those, and are no new answers.
+    The scores come with the verdict, for monitoring.
     """
-    verdict = Verdict(name, "passed", profile(log) | ({"edits": True} if edited_among else {}))
+    verdict, none = Verdict(name, "passed", profile(log) | ({"edits": True} if edited_among else {})), pl.DataFrame()
+    if not (rows := verdict.profile["rows"]):
+        return verdict, none
     old = [v for v in earlier if v.status != "held" and v.profile["rows"] and "edits" not in v.profile]
-    sample, step = _sample(log, verdict.profile["rows"])
-    if not len(sample.rows):
-        return verdict
-    new, changed, shared = _new_answers(sample, evidence, are_edits=bool(edited_among))
-    shared = max(shared, edited_among // step)
-    if changed >= 20 and changed > CHANGED_HOLDS * shared and 5 * shared > len(sample.rows):
+    predictor, evidence = champion.finals[PREDICTOR], champion.evidence
+    found = novelty(log, rows, evidence, predictor.last_time, are_edits=bool(edited_among))
+    changed, shared = found.changed, max(found.shared, edited_among)
+    if changed >= 20 and changed > CHANGED_HOLDS * shared and 5 * shared > rows:
         verdict.reasons.append(
-            f"It gives another outcome to {changed / shared:.0%} of {shared * step:,} answers that the champion has."
+            f"It gives another outcome to {changed / shared:.0%} of {shared:,} answers that the champion has."
         )
-    is_read_anew = content in evidence.origin.files  # as under a new `timezone`
-    if not (is_read_anew or edited_among) and (minutes := _shift(new, evidence)):
+    is_restated = content in evidence.origin.files  # as under a new `timezone`
+    if not (is_restated or edited_among) and (minutes := zone_shift(found.rows, evidence)):
+        is_restated = True
         verdict.reasons.append(
             f"Its answers are ones that the champion has, dated {abs(minutes) / 60:g} h "
             f"{'later' if minutes > 0 else 'earlier'}, and would count twice. Was it exported in another time zone?"
         )
-    if volume := len(new) * step:
-        new = _scored(new, champion)
+    if found.new:
+        scores = scored(found.rows, predictor, champion.finals.get(DIAGNOSER))
+        new = _sample(scores)
         usual = sum(v.profile["right"] for v in old) / sum(v.profile["rows"] for v in old) if old else None
         verdict.figures = _measure(new) | {
             "new_word_share": float((~new["known_word"]).to_numpy().mean()),
-            "new_formats": champion.ids(new["format"])[1],
-            "rows": volume,
+            "new_formats": predictor.ids(new["format"])[1],
+            "rows": found.new,
             "usual_share_correct": usual,
         }
         verdict.warnings = list(_warnings(verdict.figures, old))
         if len(new) >= MIN_ROWS and not verdict.reasons:
-            verdict.reasons = [*_lost_columns(new, old, champion, now)] or _faults(new, usual)
+            verdict.reasons = [*_lost_columns(new, old, predictor, now)] or _faults(new, usual)
     verdict.status = "held" if verdict.reasons else "passed"
-    return verdict
+    return verdict, _unseen(scores, now) if found.new and not is_restated else none
 
 
-def _sample(log: pl.LazyFrame, rows: int) -> tuple[Dataset, int]:
-    """Of whole learners, and one in how many."""
-    step = rows // MAX_ROWS + 1
-    return unsplit(log.filter(pl.col("learner").hash() % step == 0) if step > 1 else log), step
-
-
-def _are_in(evidence: Evidence, sample: Dataset) -> np.ndarray:
-    return evidence.has(sample.identities(Part.TEST))
-
-
-def _new_answers(sample: Dataset, evidence: Evidence, are_edits: bool) -> tuple[pl.DataFrame, int, int]:
-    """Those that the champion lacks; how many it has with the other outcome; how many it has with either."""
-    log, inverted = sample.log(Part.TEST), replace(sample, rows=replace(sample.rows, correct=1 - sample.rows.correct))
-    same, other = _are_in(evidence, sample), _are_in(evidence, inverted)
-    if are_edits:
-        return log.filter(~same & ~other), int((other & ~same).sum()), int((other | same).sum())
-    timed = log["timestamp"].is_not_null().to_numpy()
-    # Without times, a new answer can look just like an old one, unless the whole file is an old one that has grown.
-    is_new = ~same | (~timed & (same.mean() < 0.8))
-    return log.filter(is_new), int((timed & other & ~same).sum()), int((timed & (other | same)).sum())
-
-
-def _shift(new: pl.DataFrame, evidence: Evidence) -> int | None:
-    """The minutes by which these answers are later than the champion's own, if many are old ones in another zone."""
-    timed = new.drop_nulls("timestamp").select(SCHEMA.names()).cast({pl.Enum: pl.String})
-    if len(timed) < MIN_ROWS:
-        return None
-    sample = unsplit(timed.gather_every(len(timed) // 150 + 1).lazy())
-    each = np.repeat(np.arange(len(sample.rows)), len(ZONE_SHIFTS))
-    rows = sample.rows[each]
-    assert rows.time is not None
-    rows = replace(rows, time=rows.time - 60 * np.resize(ZONE_SHIFTS, len(rows)))
-    shares = _are_in(evidence, replace(sample, rows=rows, part=sample.part[each])).reshape(-1, len(ZONE_SHIFTS)).mean(0)
-    return ZONE_SHIFTS[shares.argmax()] if shares.max() > SHIFTED_HOLDS else None
-
-
-def _scored(answers: pl.DataFrame, champion: Fitted) -> pl.DataFrame:
-    """A sample that no one learner fills, with the champion's probabilities and what it knows of each row."""
+def _sample(scores: pl.DataFrame) -> pl.DataFrame:
+    """One that no learner fills."""
     place, size = pl.int_range(pl.len()).over("learner"), pl.len().over("learner")
-    answers = answers.filter(place % (size // MAX_SCORED_OF_ONE + 1) == 0)
-    rows = champion.encode(answers := answers.gather_every(len(answers) // MAX_SCORED + 1))
-    return answers.with_columns(
-        learner=rows.learner,
-        chance=champion.forecast(rows),
-        known_learner=rows.learner < len(champion.learners),
-        known_word=rows.word < len(champion.vocabulary.words),
-        known_format=rows.format < len(champion.vocabulary.formats),
-    )
+    scores = scores.filter(place % (size // MAX_JUDGED_OF_ONE + 1) == 0)
+    return scores.gather_every(len(scores) // MAX_JUDGED + 1).with_columns(pl.col("learner").rank("dense"))
+
+
+def _unseen(scores: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    """Those that the champion holds in no form. One without a time counts as given now."""
+    time = pl.col("timestamp").fill_null(now)
+    scores = scores.filter(~pl.col("is_seen"), ~pl.col("is_changed"), time < now + FURTHEST_AHEAD)
+    kept = *SCHEMA, "chance", "promised", "known_learner", "known_word", *groups_among(scores.columns)
+    return scores.select(kept).with_columns(time)
 
 
 def _lost_columns(new: pl.DataFrame, old: Sequence[Verdict], champion: Fitted, now: datetime) -> Iterator[str]:
@@ -147,23 +113,36 @@ def _lost_columns(new: pl.DataFrame, old: Sequence[Verdict], champion: Fitted, n
         yield f"It has no times, though the earlier logs have. {renamed}"
     if (new["format"].cast(pl.String) == DEFAULT_FORMAT).all() and DEFAULT_FORMAT not in champion.vocabulary.formats:
         yield f"It has no formats, though the earlier logs have. {renamed}"
-    if 2 * (new["timestamp"] > now + timedelta(days=365)).sum() > len(new):
+    if 2 * (new["timestamp"] > now + FURTHEST_AHEAD).sum() > len(new):
         yield f"Most of its new answers are dated over a year ahead, up to {new['timestamp'].max()!s:.10}."
 
 
 def _faults(new: pl.DataFrame, usual: float | None) -> list[str]:
-    """Of single formats, or else single days, where only some are at fault. Otherwise of all the new answers."""
+    """Of single formats, groups or days, where only some are at fault. Otherwise of all the new answers."""
     formats = new.partition_by("format", as_dict=True)
     days = new.drop_nulls("timestamp").with_columns(day=pl.col("timestamp").dt.date()).partition_by("day", as_dict=True)
     whole = _one_outcome(new) or _flips("its new answers", new) or _share_shift(new, usual)
     for parts in (
         {f"its answers in the format {name}": formats[name,] for (name,) in sorted(formats)},
+        *(_likeliest_misgraded(new, column) for column in groups_among(new.columns)),
         {f"its answers of {day}": days[day,] for (day,) in sorted(days)[-MOST_DAYS:]},
     ):
         faults = [_flips(scope, part) for scope, part in parts.items() if MIN_ROWS_OF_PART <= len(part) < len(new)]
         if any(faults) and (not whole or 2 * faults.count(None) >= len(faults)):
             return [fault for fault in faults if fault][:3]
     return [whole] if whole else []
+
+
+def _likeliest_misgraded(new: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
+    """A column may have thousands of values. These are the ones whose log loss most surely exceeds the expected."""
+    chance = pl.col("chance").clip(1e-4, 1 - 1e-4)
+    logit = (chance / (1 - chance)).log()
+    excess = (logit * (chance - pl.col("correct"))).sum() / (1 + (logit**2 * chance * (1 - chance)).sum()).sqrt()
+    values = new.group_by(column).agg(excess=excess).drop_nulls().sort("excess", column, descending=True)[column]
+    return {
+        f"its answers with {group_name(column, value)}": new.filter(new[column] == value)
+        for value in values.head(MOST_GROUPS)
+    }
 
 
 def _flips(scope: str, part: pl.DataFrame) -> str | None:

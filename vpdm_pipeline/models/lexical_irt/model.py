@@ -99,6 +99,19 @@ class LexicalIrt(Model):
         model._posterior = posterior.replaying(answers[is_new]) if is_new.any() else posterior
         return model, replace(queries, time=answers.time if is_replay else time)
 
+    def forecast_with_gaps(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """`forecast`, and at a learner's next answer to a word that they have met, the seconds since then. Else 0."""
+        return self._posterior.forecast(rows)
+
+    def holds(self, answers: Rows) -> np.ndarray:
+        posterior, is_held = self._posterior, np.zeros(len(answers), dtype=bool)
+        latest = np.r_[posterior.clock.seconds(posterior.learners.history.latest(0)), NO_TIME]
+        time = np.full(len(answers), NO_TIME) if answers.time is None else answers.time
+        if (may_be := time <= latest[answers.learner.clip(max=len(latest) - 1)]).any():
+            theirs, some = posterior.only_of(answers[may_be])
+            is_held[may_be] = ~theirs.lacks(some)
+        return is_held
+
     @property
     def design(self) -> Design:
         scale, skills = self._posterior.scale, self._posterior.skills
@@ -141,6 +154,14 @@ class LexicalIrt(Model):
     def learners_by_word(self) -> np.ndarray:
         """How many have met each word."""
         return np.bincount(pairs_met(self._posterior.learners.history)[1], minlength=len(self._posterior.items.words))
+
+    def word_totals(self, learners: np.ndarray | None = None) -> np.ndarray:
+        """(3, words): the answers of these learners or of all, the right ones, and how many their levels predict."""
+        history, totals = self._posterior.learners.history, np.zeros((3, len(self._posterior.items.words)))
+        for _, block in (history if learners is None else history.take(learners)).blocks():
+            for total, values in zip(totals, (None, block.correct, block.correct - block.residual), strict=True):
+                total += np.bincount(block.word, values, len(total))
+        return totals
 
     def answers(self, learners: np.ndarray) -> Rows:
         """Those that it holds of these learners."""
@@ -208,7 +229,7 @@ class LexicalIrt(Model):
         return replace(self._posterior, looks_back=True).chance(rows)
 
     def forecast(self, rows: Rows) -> np.ndarray:
-        return self._posterior.forecast(rows)
+        return self._posterior.forecast(rows)[0]
 
     def replay(self, rows: Rows) -> np.ndarray:
         posterior, rows = self._posterior.only_of(rows)

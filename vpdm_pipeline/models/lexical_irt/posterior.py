@@ -127,26 +127,29 @@ class Posterior:
 
     def chance(self, rows: Rows) -> np.ndarray:
         """The chance of a right answer."""
-        self, chance = self.knowing(rows), np.empty(len(rows), dtype=np.float32)
+        return self._chance_and_gap(rows)[0]
 
-        def compute(queries: Queries) -> np.ndarray:
+    def _chance_and_gap(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        self, (chance, gap) = self.knowing(rows), np.empty((2, len(rows)), dtype=np.float32)
+
+        def compute(queries: Queries) -> tuple[np.ndarray, np.ndarray]:
             recall = self.memory.recall(queries, self.items)
-            return recall.chance(queries.base, recall.elapsed)
+            return recall.chance(queries.base, recall.elapsed), recall.elapsed
 
         for places, found in self.map(rows, compute):
-            chance[places] = found
-        return chance
+            chance[places], gap[places] = found
+        return chance, gap
 
-    def forecast(self, rows: Rows) -> np.ndarray:
-        """The same for answers that were all given, and whose outcomes are withheld.
+    def forecast(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The same for answers that were all given, and whose outcomes are withheld; and the gaps that they end.
 
         The memory predicts a learner's next visit to a word. After that it would need the outcome, so the level, which
         reads only how often and how lately the word was met, predicts the later ones. Like any model under a random
         split, it uses all of a learner's training answers for their level.
         """
-        chance, (self, rows) = self.chance(rows), self.only_of(rows)
+        (chance, gap), (self, rows) = self._chance_and_gap(rows), self.only_of(rows)
         if not self.clock.timed or rows.time is None:
-            return chance
+            return chance, np.zeros_like(gap)
         held, ticks = self.learners.history, self.clock.ticks(rows.time, np.zeros(1))
         ahead = np.flatnonzero(ticks > held.latest(0)[rows.learner])
         ahead = ahead[np.lexsort([rows.format[ahead], rows.word[ahead], ticks[ahead], rows.learner[ahead]])]
@@ -156,7 +159,8 @@ class Posterior:
         history, places = held.extended(new)
         logit = (self.learners.mean @ self.skills.by_format.T)[new.learner[is_later], new.format[is_later]]
         chance[ahead[is_later]] = Likelihood.at(self.items, history, places[is_later]).response(logit).chance
-        return chance
+        gap[ahead[is_later]] = 0
+        return chance, np.where(rows.time == NO_TIME, 0, gap)
 
     def proficiencies(self, traits: np.ndarray | None = None) -> np.ndarray:
         """Of these traits, or else of every learner and then a stranger."""

@@ -41,9 +41,15 @@ class SkillEstimates:
             mean=mean,
             covariance=covariance,
             proficiency=posterior.proficiency_at(np.stack([mean, mean - half_width, mean + half_width])),
-            standing=_standings(posterior, everyone, tallies[0]),
+            standing=_standings(posterior, everyone, tallies[0], skills.needs),
             tallies=tallies,
         )
+
+
+def overall_standing(posterior: Posterior, everyone: Learners) -> tuple[np.ndarray, np.ndarray]:
+    tallies = _tallies(posterior)
+    every_format = np.ones((tallies.shape[2], 1), dtype=bool)
+    return _standings(posterior, everyone, tallies[0], every_format)[..., 0], tallies.sum(axis=2)
 
 
 def _tallies(posterior: Posterior) -> np.ndarray:
@@ -59,12 +65,12 @@ def _tallies(posterior: Posterior) -> np.ndarray:
     return tallies
 
 
-def _standings(posterior: Posterior, everyone: Learners, answers: np.ndarray) -> np.ndarray:
+def _standings(posterior: Posterior, everyone: Learners, answers: np.ndarray, needs: np.ndarray) -> np.ndarray:
     """The share of everyone who would do worse in the skill's formats.
 
     Unlike a proficiency, it includes whatever else those formats need, and so goes with the plain counts.
     """
-    weight = (answers[:, None] + 1e-9) * posterior.skills.needs.T + 1e-18
+    weight = (answers[:, None] + 1e-9) * needs.T + 1e-18
     z = weight / weight.sum(axis=2, keepdims=True) @ posterior.skills.by_format
     # With everyone excluded, the one row left is the population's.
     some, own = slice(None, len(everyone) or 1, len(everyone) // MOST_COMPARED + 1), posterior.learners

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..protocol import Rows
 from .config import Z_90
+from .keys import pack
 from .knowledge import Knowledge, Progress, Support, as_of, knowledge
 from .level.learners import Learners
 from .posterior import Posterior
 from .schedule import ReviewSchedule
 from .shares import Shares, shares_known
-from .skill_estimates import SkillEstimates
+from .skill_estimates import SkillEstimates, overall_standing
 from .words_met import Meetings, knowing_unmet, known, recalled, recognition, recognition_unmet
 
 
@@ -82,6 +83,16 @@ class Snapshot:
 
     def skills(self) -> SkillEstimates:
         return SkillEstimates.of(self._posterior, self._everyone)
+
+    def standing(self) -> tuple[np.ndarray, np.ndarray]:
+        """As in `skills`, of all formats together: the standing and the tallies, each (3, learners)."""
+        return overall_standing(self._posterior, self._everyone)
+
+    def expected_correct(self) -> np.ndarray:
+        """For each row of `met`: how many of its answers the learner's level predicts to be right."""
+        history = self._history
+        pair = np.searchsorted(pack(self.met.learner, self.met.word), pack(history.learner, history.word))
+        return np.bincount(pair, history.correct - history.residual, len(self.met.word))
 
     def schedule(self, met: Meetings, retention: float) -> ReviewSchedule:
         """For some rows of `met`."""

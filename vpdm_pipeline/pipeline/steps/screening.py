@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from ...promotion.screening import profile, screen
 from ...promotion.verdict import Verdict
+from ...registry.version import Version
 from ...registry.versions import Registry
-from ..code import JUDGING
+from ..code import JUDGING, Code
 from ..home import Home
 from ..inbox import LogFile, last_admitted, parsed_rows
 from ..ledger import Ledger
 from ..removed import removed_logs
 from ..run import Run
+from ..scores import Scores
 from ..step import Check, Context, Finding, step
 from .logs import raw_logs
 
@@ -49,8 +51,9 @@ def _like_earlier_logs(facts: ScreenedLogs, _: Run) -> Finding:
 @step(
     "logs",
     inputs=(raw_logs,),
+    settings=("exclude_learners", "logs.timezone"),
     files=lambda home, _: Ledger(home).accepted(),
-    code=JUDGING,
+    code=JUDGING + Code("monitoring/groups.py", "monitoring/scoring.py", "pipeline/scores.py"),
     always=True,  # the verdicts are in the ledger
     transient=("warnings", "screened_now"),
     checks=(
@@ -95,14 +98,13 @@ def _screen(
     context: Context, registry: Registry, ledger: Ledger, new: dict[str, LogFile], waiting: dict[str, LogFile]
 ) -> None:
     """With no champion to judge them, the `waiting` files pass as on a first night."""
-    from ...promotion.trial import PREDICTOR
-
-    earlier, judge, now = [*ledger.read().values()], _judge(context, registry), datetime.now(UTC)
+    earlier, version, now = [*ledger.read().values()], registry.last_whole(), datetime.now(UTC)
+    judge = version and _judge(context, registry, version)
     for name, file in (new if judge else waiting | new).items():
         rows = parsed_rows(context.home, file)
-        if judge:
-            about = file["content"], file["edited_among"]
-            verdict = screen(name, rows, earlier, judge.finals[PREDICTOR], judge.evidence, now, *about)
+        if version and judge:
+            verdict, scores = screen(name, rows, earlier, judge, now, file["content"], file["edited_among"])
+            Scores(context.home).put(file["reading"], scores, version.number, context.settings)
         else:
             verdict = Verdict(name, "passed", profile(rows))
         ledger.write(file["reading"], verdict)
@@ -110,10 +112,8 @@ def _screen(
             context.alert("log_held", held_back(context.home, {name: " ".join(verdict.reasons)})[0])
 
 
-def _judge(context: Context, registry: Registry) -> "Incumbent | None":
+def _judge(context: Context, registry: Registry, version: Version) -> "Incumbent | None":
     """The champion. A first one rests on its logs alone, so once they are all removed it is a first night again."""
-    if (version := registry.last_whole()) is None:
-        return None
     champion = registry.incumbent(version)
     contents = champion.evidence.origin.files.keys() if version.replaced is None else set()
     removed = removed_logs(context.home, contents, datetime.fromisoformat(version.created))

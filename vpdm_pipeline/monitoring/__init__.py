@@ -1,0 +1,1 @@
+"""The served model against later answers, and groups of learners against each other."""
