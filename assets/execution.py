@@ -18,10 +18,12 @@ from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.run import Run
 from vpdm_pipeline.pipeline.staleness import current_inputs
 from vpdm_pipeline.pipeline.step import Check, Finding, Step
+from vpdm_pipeline.pipeline.steps.monitoring import daily_scores
 from vpdm_pipeline.pipeline.store import Stored
 from vpdm_pipeline.redaction import redacting
 
 from .metadata import as_markdown, metadata_of
+from .monitoring import report_days
 from .naming import Naming
 from .run_lock import home_lock
 from .sources import changed_sources
@@ -112,6 +114,8 @@ def _materialise(context: dg.OpExecutionContext, naming: Naming, step: Step[Any]
     _tag_run(context, naming, findings)
     if stored.usable and not blocked:
         yield dg.Output(None, "result", metadata_of(home, stored, naming.in_host), dg.DataVersion(stored.digest))
+        if step is daily_scores:
+            report_days(context.instance, naming, stored)
     for check, found in findings.items():
         yield _check_result(key, check, found)
     if blocked:

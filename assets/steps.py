@@ -18,6 +18,7 @@ from vpdm_pipeline.settings import ModelTraining, Settings
 from .deployment import GPU, ON_GPU, uses_gpu
 from .execution import RETRIES, SUCCEEDED, fetch, materialise
 from .metadata import description_of
+from .monitoring import monitoring_spec
 from .naming import Naming
 from .sources import source_name, source_specs
 
@@ -46,7 +47,7 @@ def assets_of(settings: Settings, naming: Naming, deps: Sequence[dg.AssetKey] = 
         return [*inputs, allow_start()] if step.optional else inputs
 
     steps = (_asset(step, settings, naming, gather, deps if step is raw_logs else ()) for step in STEPS.values())
-    return [*source_specs(naming), *steps]
+    return [*source_specs(naming), monitoring_spec(naming), *steps]
 
 
 def _nothing(naming: Naming, is_required: bool = True) -> dg.Out:
