@@ -15,8 +15,8 @@ from .pipeline.store import Store
 from .registry.versions import Registry
 
 
-def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -> Vpdm:
-    """The registered champion, or the last run's final fit of the named model.
+def load(home: str | os.PathLike[str] | None = None, model: str | None = None, version: int | None = None) -> Vpdm:
+    """The registered champion, another registered `version`, or the last run's final fit of the named `model`.
 
     `home` defaults to `VPDM_HOME`, and then to `./vpdm-home`. Its `never_ask` and `exclude_learners` hold as they
     stand now. It may also be a folder that `Vpdm.save` wrote.
@@ -24,21 +24,25 @@ def load(home: str | os.PathLike[str] | None = None, model: str | None = None) -
     place = Home.locate(home)
     if not place.root.is_dir():
         raise VpdmError(f"There is no home at {place.root}. Run `vpdm run LOG` first, or name a home with --home.")
+    if version is not None and model is not None:
+        raise VpdmError("Name a model of the last run or a registered version, and not both.")
     if is_bundle(place.root):
+        if version is not None:
+            raise VpdmError(f"{place.root} is a saved model, and has no versions. Name the home that registered it.")
         saved = load_bundle(place.root)
         if model not in (None, "champion", saved.predictor.name):
             raise VpdmError(f"{place.root} holds a saved {saved.predictor.name}, and no {model}.")
         return saved
-    whole = _stored(place := open_to_read(place), model)
+    whole = _stored(place := open_to_read(place), model, version)
     return whole.without(LeftOut.read(place).among(whole.learners))
 
 
-def _stored(place: Home, model: str | None) -> Vpdm:
+def _stored(place: Home, model: str | None, version: int | None) -> Vpdm:
     if model in (None, "champion"):
         registry = Registry(place)
-        if (champion := registry.champion()) is None:
+        if (chosen := registry.champion() if version is None else registry.find(version)) is None:
             raise VpdmError(f"{place.root} has no champion yet. Run `vpdm run LOG` first, or name a home with --home.")
-        return registry.load(champion, place.never_ask(place.settings()))
+        return registry.load(chosen, place.never_ask(place.settings()))
     if model not in MODELS:
         raise VpdmError(f"There is no model {model!r}. The models: {', '.join(MODELS)}.")
     store = Store(place)

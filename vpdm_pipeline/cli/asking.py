@@ -14,12 +14,15 @@ from ..requests.fields import Kind
 
 HomeOption = Annotated[Path | None, Option("--home", help="The folder of all state. Else VPDM_HOME, else ./vpdm-home.")]
 ModelOption = Annotated[str | None, Option("--model", help="A model of the last run, instead of the champion.")]
+VersionOption = Annotated[int | None, Option("--version", help="A registered version, instead of the champion.")]
 OutOption = Annotated[str | None, Option("--out", help="A .parquet, .jsonl, .csv or .xlsx file, here or at s3://.")]
-_PageOption = Annotated[str | None, Option("--out", help="One learner's page as .html, or a table of all.")]
+_PageOption = Annotated[str | None, Option("--out", help="A page as .html, or a table of the learners.")]
 _JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 _FileOption = Annotated[Path | None, Option("--file", help="A file of the text. With neither, standard input.")]
+_IdsOption = Annotated[Path | None, Option("--file", help="A file of the ids, with one a line.")]
+_OfOption = Annotated[str | None, Option("--of", metavar="COLUMN=VALUE", help="Those with a group's value.")]
 
-PAGES = ("diagnose",)  # the requests whose `--out` may be the learner's page
+PAGES = ("diagnose", "group")  # the requests whose `--out` may be a page, which pages.py writes
 # For each kind of field, its annotation for Typer, given its help. A table is named as a file.
 _OPTIONS: dict[Kind, Callable[[str], Any]] = {
     "id": lambda about: Annotated[str | None, Argument(help=about)],
@@ -40,27 +43,35 @@ _OPTIONS: dict[Kind, Callable[[str], Any]] = {
 
 def command_of(request: Request) -> Callable[..., None]:
     texts = [each.name for each in request.parameters if each.field.kind == "text"]
+    classes = [each.name for each in request.parameters if each.is_class]
 
     def command(
         home: Path | None,
         model: str | None,
+        version: int | None,
         as_json: bool,
         out: str | None = None,
         file: Path | None = None,
+        of: str | None = None,
         **given: Any,
     ) -> None:
+        from ..migrations.homes import open_to_read
         from ..pipeline.home import Home
+        from .members import chosen_learners
         from .replying import ask
 
         given |= {name: _text(name, given[name], file) for name in texts}
-        ask(request, given, Home.locate(home), model, as_json, out)
+        place = open_to_read(Home.locate(home))
+        given |= {name: chosen_learners(place, given[name], file, of) for name in classes}
+        ask(request, given, place, model, version, as_json, out)
 
     options = {each.name: _option(each) for each in request.parameters}
     options |= {"file": (_FileOption, None)} if texts else {}
+    options |= {"file": (_IdsOption, None), "of": (_OfOption, None)} if classes else {}
     options |= {"as_json": (_JsonOption, False)}
-    if get_origin(request.reply) is list:
+    if get_origin(request.reply) is list or request.name in PAGES:
         options |= {"out": (_PageOption if request.name in PAGES else OutOption, None)}
-    options |= {"home": (HomeOption, None), "model": (ModelOption, None)}
+    options |= {"home": (HomeOption, None), "model": (ModelOption, None), "version": (VersionOption, None)}
     # Typer reads a command's options off its signature.
     command.__annotations__ = {name: annotation for name, (annotation, _) in options.items()}
     vars(command)["__signature__"] = inspect.Signature(
@@ -73,6 +84,8 @@ def command_of(request: Request) -> Callable[..., None]:
 
 
 def _option(parameter: Parameter) -> tuple[Any, Any]:
+    if parameter.is_class:
+        return Annotated[list[str] | None, Argument(help=parameter.field.help)], None
     kind = parameter.field.kind
     return _OPTIONS[kind](parameter.field.help), None if kind == "text" else parameter.default
 

@@ -14,7 +14,7 @@ from .. import messages
 from ..diagnosis.service import REQUESTS
 from ..errors import VpdmError
 from ..redaction import redact_logs
-from .asking import HomeOption, ModelOption, OutOption, command_of
+from .asking import HomeOption, ModelOption, OutOption, VersionOption, command_of
 from .terminal import guard_streams
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Table(StrEnum):
     items = "items"
     reviews = "reviews"
     recommendations = "recommendations"
+    monitoring = "monitoring"
 
 
 def _home(given: Path | None) -> "Home":
@@ -101,12 +102,13 @@ def serve(
     host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     token: Annotated[str | None, Option(envvar="VPDM_TOKEN", help="That clients must send as a bearer.")] = None,
     poll: Annotated[float, Option(min=0.1, help="Seconds between looks for a new champion.")] = 5,
+    version: VersionOption = None,
 ) -> None:
     """Answer requests over HTTP, from whichever version is the champion."""
     from ..pipeline.home import Home
     from .serving import serve_champion
 
-    serve_champion(Home.locate(home), host, port, token, poll)
+    serve_champion(Home.locate(home), host, port, token, poll, version)
 
 
 @app.command()
@@ -152,6 +154,7 @@ def export(
     table: Table,
     home: HomeOption = None,
     model: ModelOption = None,
+    version: VersionOption = None,
     out: OutOption = None,
     at: Annotated[str | None, Option(help="The time to answer for, such as 2024-05-31T09:30Z.")] = None,
     retention: Annotated[float, Option(help="A word is due when its chance falls to this.")] = 0.9,
@@ -160,7 +163,7 @@ def export(
     """Write a table of the last run. --at and --count are for reviews and recommendations, --retention for reviews."""
     from .tables import export_table
 
-    export_table(_home_to_read(home), table.value, model, out, at, retention, count)
+    export_table(_home_to_read(home), table.value, model, version, out, at, retention, count)
 
 
 @app.command()

@@ -6,16 +6,19 @@ from typing import Any, cast
 import polars as pl
 from tabulate import tabulate
 
+from ..diagnosis.classes import GROWTH_DAYS
 from ..diagnosis.skills import TOO_FEW, UNTESTED, USUAL
 from ..diagnosis.support import AT_LEAST, AT_MOST, REASONS
 from ..messages import counted
 from ..models.lexical_irt import Support
 from ..reports.pages import share
 from ..requests.replies import (
+    ClassReport,
     Coverage,
     Diagnosis,
     LevelShare,
     NextQuestion,
+    Pupil,
     Recommendation,
     Review,
     SessionItem,
@@ -113,6 +116,33 @@ def progress(table: pl.DataFrame) -> str:
     return "\n".join([tabulate(columns, "keys", missingval="-"), *reasons])
 
 
+def group(reply: ClassReport) -> str:
+    def standing(pupil: Pupil) -> str:
+        estimate, low, high = pupil["standing"], pupil["standing_low"] or 0, pupil["standing_high"] or 0
+        return "too few answers" if estimate is None else f"{share(estimate)} ({share(low)} to {share(high)})"
+
+    pupils = [
+        (
+            pupil["learner"],
+            standing(pupil),
+            f"{pupil['correct']:,} of {pupil['answers']:,}",
+            f"{pupil['words_known']:,} of {pupil['words_met']:,}",
+            "-" if pupil["growth"] is None else f"{pupil['growth']:+,}",
+            (pupil["last_answer"] or "-")[:10],
+            ", ".join(["behind"] * pupil["behind"] + ["stopped"] * pupil["stopped"]),
+        )
+        for pupil in reply["learners"]
+    ]
+    headers = ["learner", "ahead of", "right", "words known", f"in {GROWTH_DAYS} days", "last answer", ""]
+    words = [(each["word"], f"missed by {each['missed_by']} of {each['met_by']}") for each in reply["words"]]
+    parts = [
+        tabulate(pupils, headers, disable_numparse=True) if pupils else "",
+        tabulate(words, ["teach again", ""], disable_numparse=True) if words else "No word stands out." * bool(pupils),
+        f"No answers are known of {', '.join(reply['unknown'])}." * bool(reply["unknown"]),
+    ]
+    return "\n\n".join([*filter(None, parts), _source(reply)])
+
+
 def coverage(reply: Coverage) -> str:
     is_floor, bound = reply["bound"] == AT_LEAST, f"{reply['bound']} " if reply["bound"] else ""
     lines = [f"Expected to know {bound}{reply['coverage']:.1%} of {reply['running_words']:,} running words."]
@@ -170,4 +200,5 @@ TEXTS: dict[str, Callable[[Any], str]] = {
     "session": session,
     "workload": workload,
     "progress": progress,
+    "group": group,
 }

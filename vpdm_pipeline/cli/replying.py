@@ -8,23 +8,19 @@ from typing import Any, get_args
 
 import polars as pl
 
-from ..api import final_fit, load
-from ..diagnosis.service import Vpdm
-from ..erasure.forgotten import LeftOut
+from ..api import load
 from ..errors import VpdmError
 from ..lexicon.catalogue import read_entries
 from ..logs.read import read_log, read_queries
 from ..logs.tables import read_cells
 from ..messages import printable, progress
-from ..migrations.homes import open_to_read
 from ..pipeline.home import Home
-from ..pipeline.store import Store
 from ..requests.declaration import Request
-from ..requests.replies import Diagnosis
+from ..requests.replies import Diagnosis, Pupil
 from ..requests.tables import as_json
 from ..settings import Settings
 from .asking import PAGES
-from .output import check_destination, write_table, writing
+from .output import check_destination, write_table
 from .readable import TEXTS
 from .terminal import write_data
 
@@ -32,13 +28,18 @@ _FILE = re.compile(r"\.(csv|tsv|txt|xlsx?|jsonl?|parquet|gz)$", re.IGNORECASE)
 
 
 def ask(
-    request: Request, given: dict[str, Any], home: Home, model: str | None, wants_json: bool, out: str | None
+    request: Request,
+    given: dict[str, Any],
+    home: Home,
+    model: str | None,
+    version: int | None,
+    wants_json: bool,
+    out: str | None,
 ) -> None:
     is_page = request.name in PAGES and Path(out or "").suffix.lower() in (".html", ".htm")
     if not is_page:
         check_destination(out)
-    home = open_to_read(home)
-    settings, vpdm = home.settings(), load(home.root, model)
+    settings, vpdm = home.settings(), load(home.root, model, version)
     arguments = {
         name: _read(field.kind, given[name], settings, vpdm.language) if isinstance(given[name], Path) else given[name]
         for name, field, _ in request.parameters
@@ -46,7 +47,9 @@ def ask(
     if named := [Path(each) for each in arguments.get("words") or () if _FILE.search(each)]:
         arguments["words"] = _entries(named[0], len(arguments["words"]))
     if is_page and out:
-        _write_page(vpdm, home, out, arguments)
+        from .pages import WRITERS
+
+        WRITERS[request.name](vpdm, home, out, arguments)
         return
     reply = getattr(vpdm, request.name)(**arguments)
     if out:
@@ -62,6 +65,10 @@ def ask(
 def _as_table(request: Request, reply: Any) -> pl.DataFrame:
     if isinstance(reply, pl.DataFrame):
         return reply
+    if request.name == "group":
+        if reply["unknown"]:
+            progress.warning("warning: No answers are known of %s.", printable(", ".join(reply["unknown"])))
+        return pl.DataFrame(reply["learners"], [*Pupil.__annotations__], infer_schema_length=None)
     if not reply:  # the file still has its header
         return pl.DataFrame(schema=dict.fromkeys(get_args(request.reply)[0].__annotations__, pl.String))
     return pl.DataFrame(list(map(_FLAT.get(request.name, dict), reply)), infer_schema_length=None)
@@ -75,20 +82,6 @@ def _read(kind: str, path: Path, settings: Settings, language: str) -> Any:
         return read_log(path, columns=settings.columns, options=settings.logs, outcomes=outcomes, language=language)
     rows = read_queries(path, columns=settings.columns, options=settings.logs, language=language)
     return rows.drop("timestamp") if rows["timestamp"].null_count() == rows.height else rows
-
-
-def _write_page(vpdm: Vpdm, home: Home, out: str, arguments: dict[str, Any]) -> None:
-    from ..reports.learner import learner_page
-
-    stored = Store(home).latest("irt")
-    irt = final_fit(home, "irt") if stored and stored.usable else None
-    irt = irt and irt.without(LeftOut.read(home).among(irt.learners))
-    page = learner_page(
-        vpdm, arguments["learner"], arguments["answers"], irt, home.demo_marker.exists(), arguments["at"]
-    )
-    with writing(out) as draft:
-        draft.write_text(page, encoding="utf-8")
-    progress.info("Wrote %s", out)
 
 
 def _on_one_line(reply: Any) -> Any:

@@ -14,7 +14,7 @@ from ..pipeline.home import Home
 from ..serving.hosts import is_loopback
 
 
-def serve_champion(home: Home, host: str, port: int, token: str | None, poll: float) -> None:
+def serve_champion(home: Home, host: str, port: int, token: str | None, poll: float, version: int | None) -> None:
     token = (token or "").strip() or None
     if not token and not is_loopback(host):
         raise VpdmError(
@@ -32,7 +32,7 @@ def serve_champion(home: Home, host: str, port: int, token: str | None, poll: fl
 
     torch.set_num_threads(1)  # a request's tensors are small, and waking a second thread costs more than it saves
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that a temporary copy of a model is deleted
-    champion, stop = Champion(home), threading.Event()
+    champion, stop = Champion(home, version), threading.Event()
     config = uvicorn.Config(build_app(champion, token), log_level="warning", access_log=False, server_header=False)
     with _listening(host, port) as listener:
         gc.freeze()  # else a full collection walks all that the libraries made, in the middle of a request

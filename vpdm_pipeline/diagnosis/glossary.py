@@ -48,6 +48,10 @@ class Glossary:
         return model_of(self._diagnoser).learners_by_word()
 
     @cached_property
+    def word_totals(self) -> np.ndarray:
+        return model_of(self._diagnoser).word_totals()
+
+    @cached_property
     def offered(self) -> np.ndarray:
         """The ids of the words that may be offered where a request names no candidates."""
         answered = self.learners[self._diagnoser.are_answered(np.arange(len(self._words)))]

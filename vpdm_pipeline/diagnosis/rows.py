@@ -14,7 +14,7 @@ ANSWER_FIELDS = tuple(column.name for column in TABLES["answers"].columns if col
 # The rows themselves are the queries.
 _PARAMETERS = [each for request in REQUESTS.values() for each in request.parameters if each.field.kind != "queries"]
 FIELDS = tuple(dict.fromkeys(["learner", *ANSWER_FIELDS, *(each.name for each in _PARAMETERS)]))
-_LISTS = {each.name for each in _PARAMETERS if each.field.kind in (*TABLES, "formats")}
+_LISTS = {each.name for each in _PARAMETERS if each.field.kind in (*TABLES, "formats") or each.is_class}
 
 
 def answer_rows(vpdm: Vpdm, task: str, table: pd.DataFrame) -> pd.DataFrame:

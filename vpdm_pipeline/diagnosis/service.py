@@ -213,6 +213,20 @@ class Vpdm:
         group = self._one_learner("progress", learner, answers, at)
         return self._signed(progress_table(group), group.diagnoser)
 
+    @request()
+    def group(
+        self, learners: Annotated[Any, Field("ids", "The ids of a class's pupils.")], at: At = None
+    ) -> replies.ClassReport:
+        """Show a class: who is behind, who has stopped, how it has grown, and the words to teach again."""
+        from .classes import class_report
+
+        if not learners:
+            raise RequestError("`learners` is empty. Give the ids of the class's pupils.")
+        return {
+            **class_report(self._diagnoser("group"), self._glossary, learners, at),
+            **self._signature_of(self._diagnoser("group")),
+        }
+
     @request(rows=replies.WordDifficulty)
     def words(
         self,
@@ -300,11 +314,12 @@ class Vpdm:
 
         return with_constants(table, model=fitted.name, version=self.version, trained_through=self.trained_through)
 
-    def _signature(self, group: "Group") -> replies.Signature:
+    def _signature_of(self, fitted: "Fitted") -> replies.Signature:
         """Which model a reply is from."""
-        signature = replies.Signature(
-            model=group.diagnoser.name, version=self.version, trained_through=self.trained_through
-        )
+        return replies.Signature(model=fitted.name, version=self.version, trained_through=self.trained_through)
+
+    def _signature(self, group: "Group") -> replies.Signature:
+        signature = self._signature_of(group.diagnoser)
         if group.unknown_formats:
             stand_in = group.diagnoser.vocabulary.formats[group.design.reference_format]
             unknown = ", ".join(group.unknown_formats)

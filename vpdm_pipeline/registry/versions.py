@@ -59,6 +59,14 @@ class Registry:
     def get(self, number: int) -> Version:
         return self._connection.get(number)
 
+    def find(self, number: int | str) -> Version:
+        """One that a user names. A reply has its number as text."""
+        versions = {str(version.number): version for version in self.versions()}
+        if str(number) not in versions:
+            there = f"The versions are {listed([*versions])}." if versions else "Run `vpdm run LOG` first."
+            raise VpdmError(f"There is no version {number}. {there}")
+        return versions[str(number)]
+
     def champion(self) -> Version | None:
         number = self._connection.aliases().get("champion")
         return None if number is None else self.get(number)
@@ -186,15 +194,10 @@ class Registry:
         """Overrule the gate, and record that. Returns the old champion and the new."""
         with self._home.lock("registry"):
             self.catch_up()
-            champion, versions = self.champion(), {version.number: version for version in self.versions()}
-            if number not in versions:
-                there = (
-                    f"The versions are {listed([*map(str, versions)])}." if versions else "Run `vpdm run LOG` first."
-                )
-                raise VpdmError(f"There is no version {number}. {there}")
+            champion, version = self.champion(), self.find(number)
             if champion and champion.number == number:
                 return champion, champion
-            self.load(version := versions[number])
+            self.load(version)
             now, before = (
                 datetime.now(UTC).isoformat(timespec="seconds"),
                 version.tags.get("gate_reason", version.reason),

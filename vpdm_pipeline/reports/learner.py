@@ -1,7 +1,7 @@
 """One learner's page, for someone who knows no statistics."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from ..fitting.diagnoser import catalogue_of, model_of, ranks_of
 from ..fitting.fitted import Fitted
 from ..requests.replies import Diagnosis, Review
 from . import learner_charts as charts
-from .pages import from_simulator, render
+from .pages import from_simulator, local_day, render
 
 WORDS_TO_STUDY = 10
 # The periods of the review plan, by how many days ahead each ends.
@@ -37,7 +37,7 @@ def learner_page(
     (diagnosis,) = vpdm.diagnose(learner, answers, at)
     assert vpdm.diagnoser is not None
     design, size = model_of(vpdm.diagnoser).design, diagnosis["vocabulary_size"]
-    skills, today = _skills(diagnosis), _day(diagnosis["as_of"], zone)
+    skills, today = _skills(diagnosis), local_day(diagnosis["as_of"], zone)
     progress = vpdm.progress(learner, answers, at).drop_nulls("time")
     progress = progress.with_columns(pl.col("time").dt.convert_time_zone(vpdm.timezone))
     shows_size = size["supported"] and progress["supported"].all()
@@ -60,7 +60,7 @@ def learner_page(
         if size["supported"] and not design.is_list
         else None,
         study=vpdm.recommend(learner, answers, WORDS_TO_STUDY, at=at),
-        due=[entry | {"last_met": _day(entry["last_met"], zone)} for entry in reviews if entry["is_due"]],
+        due=[entry | {"last_met": local_day(entry["last_met"], zone)} for entry in reviews if entry["is_due"]],
         names_formats=len(vpdm.diagnoser.vocabulary.formats) > 1,
         ahead=_ahead(reviews, today, zone),
         today=today,
@@ -76,15 +76,11 @@ def _skills(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     ]
 
 
-def _day(time: str | None, zone: ZoneInfo) -> str | None:
-    return time and datetime.fromisoformat(time).astimezone(zone).date().isoformat()
-
-
 def _ahead(reviews: Sequence[Review], today: str | None, zone: ZoneInfo) -> dict[str, list[Review]]:
     """The words that are not due yet, by when they will be."""
     ahead: dict[str, list[Review]] = {name: [] for name in (*PERIODS, LATER)}
     for entry in sorted((entry for entry in reviews if not entry["is_due"]), key=lambda entry: entry["due"] or ""):
-        due = _day(entry["due"], zone)
+        due = local_day(entry["due"], zone)
         days = (date.fromisoformat(due) - date.fromisoformat(today)).days if due and today else float("inf")
         ahead[next((name for name, end in PERIODS.items() if days <= end), LATER)].append(entry)
     return {when: words for when, words in ahead.items() if words}

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
@@ -35,6 +36,10 @@ def day(time: str) -> str:
     """Of an ISO time: 5 March 2024."""
     found = date.fromisoformat(time[:10])
     return f"{found.day} {found:%B %Y}"
+
+
+def local_day(time: str | None, zone: ZoneInfo) -> str | None:
+    return time and datetime.fromisoformat(time).astimezone(zone).date().isoformat()
 
 
 def render(template: str, package: str = __package__, **values: Any) -> str:

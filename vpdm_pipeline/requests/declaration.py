@@ -18,6 +18,11 @@ class Parameter(NamedTuple):
     field: Field
     default: Any  # or `REQUIRED`
 
+    @property
+    def is_class(self) -> bool:
+        """Whether it is a list of ids, and not one id that may also be several."""
+        return self.field.kind == "ids" and self.default is REQUIRED
+
 
 @dataclass(frozen=True)
 class Request:

@@ -119,6 +119,49 @@ class WorkloadDay(Signature):
     reviews: float
 
 
+class Pupil(TypedDict):
+    learner: str
+    standing: float | None
+    standing_low: float | None
+    standing_high: float | None
+    behind: bool
+    answers: int
+    correct: int
+    typical_correct: int
+    words_met: int
+    words_known: int
+    growth: int | None
+    last_answer: str | None
+    stopped: bool
+
+
+class WordToTeach(TypedDict):
+    word: str
+    missed_by: int
+    met_by: int
+    still_missed_by: int
+    share_correct: float
+    others_share_correct: float | None
+
+
+class ClassPoint(TypedDict):
+    time: str
+    words_met: float
+    words_known: float
+
+
+class ClassState(TypedDict):
+    as_of: str | None
+    learners: list[Pupil]
+    words: list[WordToTeach]
+    over_time: list[ClassPoint]
+    unknown: list[str]
+
+
+class ClassReport(ClassState, Signature):
+    pass
+
+
 class UnknownWord(WordChance):
     count: int
 

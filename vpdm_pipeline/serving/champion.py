@@ -1,4 +1,4 @@
-"""The model that is being served, which follows the alias `champion`."""
+"""The model that is being served, which follows the alias `champion` unless a `version` is named."""
 
 import threading
 from contextlib import suppress
@@ -17,8 +17,8 @@ from ..registry.versions import Registry
 class Champion:
     """`model` is replaced in one assignment, once its successor is ready. A request keeps the one that it took."""
 
-    def __init__(self, home: Home) -> None:
-        self._home, self.model = home, _warmed(load(home.root))
+    def __init__(self, home: Home, version: int | None = None) -> None:
+        self._home, self._version, self.model = home, version, _warmed(load(home.root, version=version))
         self.problem: str | None = None
         self._left_out: LeftOut | None = None
         self._loaded: tuple[object, ...] = ()
@@ -40,7 +40,7 @@ class Champion:
                 self.model = _warmed(self.model.without(learners))
             self._left_out = left_out
         registry, never_ask = Registry(home), home.never_ask(home.settings())
-        if (version := registry.champion()) is None:
+        if (version := registry.champion() if self._version is None else registry.find(self._version)) is None:
             raise LookupError("The registry has no champion.")
         # The digest changes when a learner is erased, and when a deleted model is made again under its old numbers.
         wanted = (version.number, version.tags.get("bundle_digest"), never_ask, left_out.excluded)
