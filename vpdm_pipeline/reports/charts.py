@@ -1,13 +1,14 @@
 """The charts of the report and the study."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from .drawing import BLUE, GREY, ORANGE, PALE, SERIES, canvas, chart, legend, plain_log_ticks, rows_canvas
+from .drawing import BLUE, GREY, ORANGE, PALE, PURPLE, SERIES, canvas, chart, legend, plain_log_ticks, rows_canvas
 
 Estimate = Sequence[Any]  # a value and the ends of its interval, any of which may be None
 MARKERS = "os^Dv"
@@ -51,6 +52,34 @@ def lines(x: Sequence[float], series: Mapping[str, Sequence[Estimate]], labels: 
         axes.plot(x, value, marker=MARKERS[i], color=SERIES[i], markersize=4, label=name)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     legend(axes)
+    return axes
+
+
+@chart
+def by_day(
+    days: Sequence[date],
+    series: Mapping[str, Sequence[Estimate]],
+    label: str,
+    marked: Sequence[date],
+    are_shares: bool = False,
+) -> Axes:
+    axes, x = canvas(2.3), np.array(days, dtype="datetime64[D]").astype(float)
+    for i, (name, estimates) in enumerate(series.items()):
+        value, low, high = np.array(estimates, dtype=float).T
+        axes.fill_between(x, low, high, color=SERIES[i], alpha=0.15, linewidth=0)
+        axes.vlines(x[: len(x) == 1], low[: len(x) == 1], high[: len(x) == 1], SERIES[i], alpha=0.4)
+        axes.plot(
+            x, value, marker=MARKERS[i], color=SERIES[i], markersize=3 if len(x) < 30 else 0, linewidth=1.3, label=name
+        )
+    for day in np.array(marked, dtype="datetime64[D]").astype(float):
+        axes.axvline(day, color=PURPLE, linewidth=1, linestyle=":")
+    ticks = x[-1] - np.unique(np.linspace(0, x[-1] - x[0], 4).round())
+    axes.set_xticks(ticks, [f"{day.day} {day:%b}" for day in ticks.astype("datetime64[D]").tolist()])
+    axes.set_ylabel(label)
+    if are_shares:
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if np.ptp(axes.get_ylim()) > 0.05 else 1))
+        legend(axes)
     return axes
 
 

@@ -15,10 +15,13 @@ from ..evaluation.breakdown import DataShape, Groups, RowSample, breakdown
 from ..evaluation.metrics import calibration
 from ..lexicon.ranks import Ranks
 from ..models.catalog import MODELS
+from ..monitoring.series import MONITORING_TABLE, SERIES, exported, whole_days
 from ..pipeline.store import Facts
 from ..spreadsheets import write_csv
 from ..storage import read_json
-from . import charts, verdict
+from . import charts, flags, verdict
+from .groups import comparisons
+from .monitoring import monitoring_section
 from .night import Night
 from .pages import from_simulator, render
 from .vocabulary import vocabulary_section
@@ -29,6 +32,7 @@ REASONS_SHOWN = 5
 class Written(TypedDict):
     simulated: bool
     worries: list[str]
+    flagged: list[str]
     items_to_check: int
 
 
@@ -39,12 +43,24 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
     worries = verdict.worries(night, board, models)
 
     dataset = Dataset.load(night.assets["split"].folder)
-    shape, sample = DataShape.of(dataset), RowSample.of(load_scored(night.assets["split"].folder))
+    shape, sample = DataShape.of(dataset), RowSample.of(scored := load_scored(night.assets["split"].folder))
+    logs = [
+        night.table("filtered_responses", "kept"),
+        *([night.table("responses", "test")] if dataset.held_out else []),
+    ]
+    groups = comparisons(dataset, scored, Assessment.load(night.models[lead]).chance, logs)
     questions = _questions(night) if "question" in dataset.rows.extra else []
     items, judged, unjudged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words), questions)
     simulated = night.simulated or from_simulator(dataset.learners)
-    del dataset  # the diagnoser, which is loaded next, is as large
+    del dataset, scored  # the diagnoser, which is loaded next, is as large
     write_csv(items.with_columns(pl.selectors.float().round(3)), items_file)
+    found, alike = (
+        {key: items.filter(finding=each).to_dicts() for key, each in checking.FINDINGS.items()},
+        verdict.alike(models),
+    )
+    monitoring = _monitoring(night, page.with_name(MONITORING_TABLE))
+    urgent = [*flags.of_monitoring(night["daily_scores"].get("alerts", []), monitoring)]
+    flagged = [*flags.of_groups(groups, lead), *flags.of_the_rest(found, [name for name in alike if name != lead])]
 
     html = render(
         "report.html",
@@ -52,6 +68,10 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
         simulated=simulated,
         decision=verdict.decision(night["champion"]),
         worries=worries,
+        urgent=urgent,
+        flags=flagged,
+        monitoring=monitoring,
+        groups=groups,
         lead=lead,
         board=board,
         baseline=board[BASELINE],
@@ -63,16 +83,28 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
         activity_chart=charts.histogram(shape.answers_per_learner, "Answers by one learner"),
         set_aside=_set_aside(night),
         vocabulary=vocabulary_section(night),
-        items={key: items.filter(finding=finding).to_dicts() for key, finding in checking.FINDINGS.items()},
+        items=found,
         items_judged=judged,
         items_unjudged=unjudged,
         has_questions=bool(questions),
-        alike=verdict.alike(models),
+        alike=alike,
         items_file=items_file.name,
         item_rules=checking,
     )
     page.write_text(html, encoding="utf-8")
-    return {"simulated": simulated, "worries": worries, "items_to_check": items.height}
+    return Written(
+        simulated=simulated,
+        worries=worries,
+        flagged=[text for text, _ in urgent + flagged],
+        items_to_check=items.height,
+    )
+
+
+def _monitoring(night: Night, table: Path) -> dict[str, Any] | None:
+    is_made = night.assets["daily_scores"].usable
+    recent = night.table("daily_scores", "recent").collect() if is_made else SERIES.to_frame().with_columns(began=None)
+    write_csv(exported(recent).with_columns(pl.selectors.float().round(4)), table)
+    return monitoring_section(whole_days(recent))
 
 
 def _comparison(board: Mapping[str, Facts], lead: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, TypedDict
 
 from ...messages import listed
+from ...monitoring.series import MONITORING_TABLE
 from ...reports.night import Night, changes, summary
 from ..code import ANY_MODEL, Code
 from ..home import Home
@@ -13,6 +14,7 @@ from .champion import champion
 from .dataset import filtered_responses, responses, vocabulary
 from .leaderboard import leaderboard
 from .logs import raw_logs
+from .monitoring import daily_scores
 from .screening import screened_logs
 from .splitting import split
 from .words import frequency_ranks, word_ranks, word_vectors
@@ -24,6 +26,7 @@ _PAGES = Code("reports/", "messages.py", "spreadsheets.py", libraries=("jinja2",
 class Report(TypedDict):
     simulated: bool
     worries: list[str]
+    flagged: list[str]
     items_to_check: int
     night: Facts
     night_before: Facts | None
@@ -37,16 +40,16 @@ def _all_that_it_shows(context: Context) -> list[Any]:
 
 
 def _publish(home: Home, stored: Stored[Report]) -> None:
-    for name in (PAGE, ITEMS):
+    for name in (PAGE, ITEMS, MONITORING_TABLE):
         home.publish(stored.folder / name)
 
 
 @step(
     "results",
     inputs=(leaderboard, champion, raw_logs, screened_logs, responses, filtered_responses, vocabulary, split),
-    optional=(frequency_ranks, word_ranks, word_vectors),
+    optional=(daily_scores, frequency_ranks, word_ranks, word_vectors),
     key=_all_that_it_shows,
-    code=ANY_MODEL + Code("diagnosis/", "requests/", "evaluation/") + _PAGES,
+    code=ANY_MODEL + Code("diagnosis/", "requests/", "evaluation/", "monitoring/") + _PAGES,
     contained=True,
     publish=_publish,
 )

@@ -1,0 +1,70 @@
+"""The report's comparison of the groups of `[columns] groups`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..dataset.encoding import decode
+from ..dataset.scored import of_some_learners
+from ..dataset.split import Dataset, Part
+from ..logs.schema import GROUP, groups_among
+from ..monitoring.arms import Arm, compare_arms, with_reviews
+from ..monitoring.groups import with_groups
+from ..monitoring.uneven_items import uneven_items
+from ..monitoring.weak_groups import by_value
+
+MOST_ROWS = 1_000_000  # of a larger log, whole learners are sampled
+MOST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    values: list[dict[str, Any]]  # where the model is worse, and then the largest
+    not_shown: int
+    worse: list[str]
+    items: list[dict[str, Any]]
+    arms: list[Arm]
+
+
+def comparisons(
+    dataset: Dataset, scored: Dataset, chance: np.ndarray, logs: Sequence[pl.LazyFrame]
+) -> list[Comparison]:
+    """`chance` is of the test rows of `scored`. `logs` are the canonical rows that the dataset was made of."""
+    if not (logs := [log for log in logs if groups_among(log.collect_schema())]):
+        return []
+    sample, test = of_some_learners(dataset, MOST_ROWS), scored.log(Part.TEST)
+    answers = decode(sample.rows, sample.learners, sample.vocabulary)
+    learners = pl.concat(table["learner"].unique().cast(pl.String) for table in (answers, test))
+    log = pl.concat(logs, how="diagonal").filter(pl.col("learner").is_in(learners.implode()))
+    both = with_groups(pl.concat([_plain(answers), _plain(test)]), log)
+    columns, test = groups_among(both.columns), both[len(answers) :].with_columns(chance=chance)
+    answers = with_reviews(answers.with_columns(_as_enum(both[column][: len(answers)]) for column in columns))
+    firsts = answers.with_columns(is_first_of_word=pl.struct("learner", "word").is_first_distinct())
+    firsts = firsts.filter(pl.struct("learner", "word", "format").is_first_distinct())
+    return [_of_column(column, test, answers, firsts) for column in columns]
+
+
+def _of_column(column: str, test: pl.DataFrame, answers: pl.DataFrame, firsts: pl.DataFrame) -> Comparison:
+    test, answers, firsts = (table.rename({column: "value"}) for table in (test, answers, firsts))
+    values = by_value(test.drop_nulls("value")).with_columns(is_worse=pl.col("off") | pl.col("told_apart_worse"))
+    values = values.sort("is_worse", "answers", descending=True, maintain_order=True)
+    return Comparison(
+        column.removeprefix(GROUP),
+        values.head(MOST_SHOWN).to_dicts(),
+        max(len(values) - MOST_SHOWN, 0),
+        values.filter("is_worse")["value"].to_list(),
+        uneven_items(firsts).to_dicts(),
+        compare_arms(answers),
+    )
+
+
+def _plain(log: pl.DataFrame) -> pl.DataFrame:
+    return log.select(pl.col("learner", "word").cast(pl.String), "correct", "timestamp")
+
+
+def _as_enum(values: pl.Series) -> pl.Series:
+    return values.cast(pl.Enum(values.drop_nulls().unique().sort()))
