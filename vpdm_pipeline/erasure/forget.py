@@ -26,6 +26,7 @@ from .forgotten import UNFINISHED_ERASURE, Forgotten
 from .leftovers import still_naming
 from .logs import Logs, Survey, drafts, record_clean
 from .mentions import Mentions
+from .monitoring import erase_scores, own_groups, remove_pupils, scored_among
 from .records import redact_records
 from .results import clear_store, others_in, stored_answers
 
@@ -60,6 +61,7 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
         in_logs = [done.answers for done in survey.rewrites if done.answers is not None]
         answers = pl.concat([stored_answers(home, asked), *in_logs])
         found = set[str]().union(begun["learners"], answers["learner"], *(done.learners for done in survey.rewrites))
+        found |= scored_among(home, asked)
         if versions and asked - found:
             found |= asked & versions.learners()
         excluded = asked.intersection(settings.exclude_learners)
@@ -70,7 +72,7 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
         outcome.has_registry, outcome.foreign_versions = versions is not None, versions.foreign if versions else []
         if outcome.erased:
             gone = found | outcome.already
-            files = sorted({*begun["files"], *_named_after_them(home, survey)})
+            files = sorted({*begun["files"], *_named_after_them(home, survey), *own_groups(home, gone)})
             write_json(journal, {"learners": sorted(gone), "files": files})
             (forgotten := before.plus(gone)).write(home)
             _forget_owners(home, forgotten, gone)
@@ -82,6 +84,8 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
             for done in survey.rewrites:
                 logs.replace(done)
             record_clean(home, survey.clean)
+            erase_scores(home, gone, mentions)
+            remove_pupils(home, gone)
             redact_records(home, mentions)
             _stop_excluding(home, gone)
             journal.unlink()

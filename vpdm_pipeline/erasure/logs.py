@@ -15,6 +15,7 @@ from ..pipeline.digests import cached_digest, value_digest
 from ..pipeline.home import Home
 from ..pipeline.inbox import Inbox, log_digest
 from ..pipeline.ledger import Ledger
+from ..pipeline.scores import Scores
 from ..settings import Settings
 from ..storage import read_json, replacing, write_json
 from .forgotten import Forgotten
@@ -103,6 +104,8 @@ class Logs:
         old = self._inbox.reading(done.path, done.content)
         new = done.draft and self._inbox.reading(done.draft, done.new_content)
         with Ledger(self._home).editing() as verdicts:
+            if new:
+                Scores(self._home).follow(old, new)
             entries = [*verdicts.items()]
             if old in verdicts and new and new not in verdicts:  # in its place, since they are in order of age
                 verdict = replace(verdicts[old], profile=verdicts[old].profile | (done.profile or {}))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from ..monitoring.series import MONITORING_TABLE
 from ..pipeline.home import Home
 from ..pipeline.inbox import SET_ASIDE
 from ..pipeline.ledger import Ledger
@@ -23,12 +24,13 @@ def redact_records(home: Home, mentions: Mentions) -> None:
     with Ledger(home).editing() as verdicts:
         for reading, verdict in verdicts.items():
             verdicts[reading] = replace(verdict, **mentions.in_value(asdict(verdict)))
-    (home.reports / SET_ASIDE).unlink(missing_ok=True)
+    for table in (SET_ASIDE, MONITORING_TABLE):
+        (home.reports / table).unlink(missing_ok=True)
     for page in home.reports.rglob("*.html"):
-        _redact_file(page, mentions.in_page)
+        redact_file(page, mentions.in_page)
     with home.lock("outbox"):
         for alert in home.outbox.glob("*.json"):
-            _redact_file(alert, mentions.in_cell)
+            redact_file(alert, mentions.in_cell)
     for log in (home.root / "servers").glob("*.log"):
         _blank_lines(log, mentions)
     for folder in (home.root / "study", *home.root.glob(".fetched-*")):
@@ -44,7 +46,7 @@ def redact_records(home: Home, mentions: Mentions) -> None:
             _redact(dagster.set(database="mlflow"), mentions.in_name, mentions, only=_MLFLOW_TEXT)
 
 
-def _redact_file(path: Path, redact: Callable[[str], str]) -> None:
+def redact_file(path: Path, redact: Callable[[str], str]) -> None:
     if (redacted := redact(text := path.read_text("utf-8", "replace"))) != text:
         with replacing(path) as draft:
             draft.write_text(redacted, "utf-8")

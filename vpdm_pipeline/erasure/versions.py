@@ -12,6 +12,7 @@ from ..dataset.split import Part, unsplit
 from ..fitting.diagnoser import answers_of
 from ..fitting.fitted import Fitted
 from ..models.catalog import DIAGNOSER
+from ..monitoring.series import MONITORING_TABLE
 from ..promotion.evidence import ARRAYS, ORIGIN
 from ..registry.erasing import FITS
 from ..storage import read_arrays, read_json, write_arrays, write_json
@@ -42,8 +43,9 @@ class Erasure:
                 self._drop_identities(pl.concat(answers), version / "gate", new / "gate")
             if (version / "gate" / ORIGIN).exists():
                 self._follow_logs(version / "gate" / ORIGIN, new / "gate" / ORIGIN)
-        for page in version.glob("report/*.html"):
-            if (redacted := self.mentions.in_page(text := page.read_text("utf-8", "replace"))) != text:
+        for page in (*version.glob("report/*.html"), *version.glob(f"report/{MONITORING_TABLE}")):
+            redact = self.mentions.in_page if page.suffix == ".html" else self.mentions.in_name
+            if (redacted := redact(text := page.read_text("utf-8", "replace"))) != text:
                 (new / "report").mkdir(parents=True, exist_ok=True)
                 (new / "report" / page.name).write_text(redacted, "utf-8")
 
