@@ -9,7 +9,7 @@ from .glossary import Glossary
 from .group import Group
 
 MOST_WORDS = 15
-FEWEST_MISSING = 2  # pupils
+FEWEST_MISSING, SHARE_MISSING = 3, 0.15  # of the pupils; either is enough
 LEAST_EVIDENCE = 2.0  # a log likelihood ratio, as of two standard errors
 REPEAT_CORRELATION = 0.4  # of a learner's answers to one word
 
@@ -36,7 +36,8 @@ def words_to_teach(group: Group, glossary: Glossary, ids: np.ndarray) -> list[Wo
         for each in (True, met.correct < met.answers, met.missed_in.any(axis=1))
     )
     is_worse = (observed < expected) & (right * others[0] <= others[1] * answers)  # the plain counts must agree
-    is_listed = is_worse & (evidence > LEAST_EVIDENCE) & (missed_by >= FEWEST_MISSING) & ~glossary.barred(group.words)
+    is_shared = missed_by >= min(FEWEST_MISSING, SHARE_MISSING * len(ids))
+    is_listed = is_worse & (evidence > LEAST_EVIDENCE) & is_shared & ~glossary.barred(group.words)
     return [
         WordToTeach(
             word=group.words[word],

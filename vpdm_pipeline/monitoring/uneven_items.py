@@ -6,7 +6,7 @@ from scipy.special import expit, ndtri
 
 FEWEST_LEARNERS = 15  # who answered the item, in the group and outside it
 LEAST_SHIFT = 1.0  # logits
-FALSE_ALARMS = 0.1  # items expected by chance, for a column
+FALSE_ALARMS = 0.01  # items expected by chance, for a column
 ROUNDS = 5
 
 

@@ -34,9 +34,6 @@ def of_groups(comparisons: Sequence[Comparison], lead: str) -> Iterator[Flag]:
                 f"{counted(len(each.items), 'item')} harder for one {each.name} than for the others.",
                 f"uneven-{number}",
             )
-        differences = [effect.adjusted for arm in each.arms for effect in (arm.recall, arm.reviews_a_day) if effect]
-        if count_ := sum(found.low * found.high > 0 for found in differences if found):
-            yield f"{counted(count_, 'difference')} by {each.name} in recall or reviews a day.", f"arms-{number}"
 
 
 def of_the_rest(items: Mapping[str, Sized], alike: Sequence[str]) -> Iterator[Flag]:

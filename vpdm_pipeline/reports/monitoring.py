@@ -9,7 +9,7 @@ from ..monitoring.alerts import sentences
 from ..monitoring.series import ALL
 from . import charts
 
-TABLE_DAYS, RECALL_DAYS, MOST_ROWS, MOST_ALERTS = 7, 28, 24, 12
+TABLE_DAYS, RECALL_DAYS, MOST_VALUES, MOST_ALERTS = 7, 28, 6, 12
 LEAST_RECALL_GAP = 0.03
 
 
@@ -20,7 +20,7 @@ def monitoring_section(recent: pl.DataFrame) -> dict[str, Any] | None:
         recent.drop_nulls("began").sort("day").unique(["group", "value", "began"], keep="last", maintain_order=True)
     )
     groups = _pooled(_last(recent, TABLE_DAYS), "answers", "gap", "expected", "observed", "log_loss", "auc")
-    shown = groups.top_k(MOST_ROWS, by=[pl.col("group") == ALL, "alert", "answers"]).sort("group", "value")
+    shown = groups.sort("alert", "answers", "value", descending=True).group_by("group").head(MOST_VALUES)
     reviewed = days.filter(pl.col("reviews") > 0)
     recall = _pooled(_last(reviewed, RECALL_DAYS), "reviews", "recall_gap", "recall_promised", "recall_observed")
     is_off = (pl.col("recall_gap").abs() > LEAST_RECALL_GAP) & (
@@ -40,7 +40,7 @@ def monitoring_section(recent: pl.DataFrame) -> dict[str, Any] | None:
         ),
         "log_loss": _course(days, "log_loss", "Log loss"),
         "auc": _course(days, "auc", "AUC"),
-        "groups": shown.to_dicts(),
+        "groups": shown.sort("group", maintain_order=True).to_dicts(),
         "not_shown": len(groups) - len(shown),
         "table_days": TABLE_DAYS,
         "recall_days": RECALL_DAYS,
