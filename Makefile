@@ -32,6 +32,7 @@ soak: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.pipeline $(SCENARIOS) $(if $(DATA),--data $(DATA))
 	$(BIN)/python -m benchmarks.drift simulated large $(if $(DATA),$(DATA)/slam_es_en $(DATA)/colt)
+	$(BIN)/python -m benchmarks.monitoring faults drift $(if $(DATA),real arms classes --data $(DATA))
 	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.schedule
 	$(BIN)/pip install --quiet --upgrade --no-deps --target build/peers -r benchmarks/peers.txt

@@ -1,6 +1,6 @@
-"""Alerts and arms, on simulated nights and on real logs played a day at a time.
+"""Alerts, arms and classes, on simulated nights and on real logs played a day at a time.
 
-python -m benchmarks.monitoring [faults] [drift] [real] [arms] [--data DATA] [--keep FOLDER]
+python -m benchmarks.monitoring [faults] [drift] [real] [arms] [classes] [--data DATA] [--keep FOLDER]
 
 No model reads a group, and none has seen a night's outcomes when it scores them. So groups and one night's faults are
 put into the scores of sound nights. A drift is played night by night, since the models learn part of it.
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from vpdm_pipeline import fit
 from vpdm_pipeline.monitoring.alerts import sentences
 from vpdm_pipeline.monitoring.arms import compare_arms, with_reviews
 from vpdm_pipeline.monitoring.departures import with_alerts
@@ -127,9 +128,33 @@ def arms(log: pl.DataFrame, draws: int = 1_000) -> Iterator[str]:
         yield f"{name}, 5 points less recall are found as {-100 * mean:.2f}, and {held:.0%} of the intervals hold them"
 
 
+def classes(log: pl.DataFrame, count: int = 20) -> Iterator[str]:
+    """Of 25 learners each. In half of them, a word that 8 to 14 have met has 60% of its right answers marked wrong."""
+    rng, record = np.random.default_rng(0), log.group_by("learner").agg(pl.len(), pl.mean("correct")).sort("learner")
+    is_modest = pl.col("correct").is_between(0.83, 0.85) & (pl.col("len") <= pl.quantile("len", 0.2))
+    modest, others = record.filter(is_modest)["learner"], record.filter(~is_modest)["learner"].shuffle(0)
+    pupils = [[modest[at % len(modest)], *others[24 * at : 24 * at + 24]] for at in range(2 * count)]
+    planted = []
+    for own in pupils[:count]:
+        met = log.filter(pl.col("learner").is_in(own)).group_by("word").agg(pl.n_unique("learner"))
+        planted.append(rng.choice(met.filter(pl.col("learner").is_between(8, 14))["word"].sort()))
+        log = marked_wrong(log, 0.6 * (pl.col("learner").is_in(own[1:]) & (pl.col("word") == planted[-1])), rng)
+    model = fit(log, language="es")
+    replies = [model.group(own) for own in pupils]
+    lists = [[each["word"] for each in reply["words"]] for reply in replies]
+    first, listed = (sum(word in each[:most] for word, each in zip(planted, lists, strict=False)) for most in (1, None))
+    yield f"the badly taught word heads {first} of {count} lists, and is in {listed}"
+    yield f"a class with no such word is told of {np.mean([*map(len, lists[count:])]):.1f} words"
+    places = [
+        [row["learner"] for row in reply["learners"]].index(own[0]) + 1
+        for own, reply in zip(pupils, replies, strict=True)
+    ]
+    yield f"a pupil with 84% right and few answers is placed {min(places)} to {max(places)} of 25"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scenarios", nargs="+", choices=["faults", "drift", "real", "arms"])
+    parser.add_argument("scenarios", nargs="+", choices=["faults", "drift", "real", "arms", "classes"])
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the homes, and to find them again")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
@@ -150,6 +175,8 @@ def main() -> None:
                 print(f"{name}: {named(scores)}; {false_alarms(scores)}", flush=True)
         if "arms" in arguments.scenarios:
             print("slam_es_en:", *arms(real(arguments.data, "slam_es_en")), sep="\n    ")
+        if "classes" in arguments.scenarios:
+            print("slam_es_en:", *classes(real(arguments.data, "slam_es_en")), sep="\n    ")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,11 @@ def test_a_fault_that_lasts_keeps_the_day_that_it_began_and_ends_when_it_is_mend
     assert [alert for alert in alerts(*nights) if alert[0]] == [("3", 3, 3), ("3", 3, 4), ("3", 3, 5)]
 
 
+def test_the_only_value_of_a_column_is_compared_with_the_answers_that_have_none(rng):
+    rows = night(rng, groups=20, wrong=0.3 * IN_GROUP).with_columns(pl.when(IN_GROUP).then("group:g"))
+    assert ("3", 0, 0) in alerts(rows)
+
+
 def test_a_shift_of_everyone_blames_no_group(rng):
     assert alerts(night(rng, groups=4, shift=-0.5)) == [("", 0, 0)]
 

@@ -37,6 +37,7 @@ def test_each_route_gives_pythons_reply(server, two_nights, english):
         ("next", {"answers": answers, "candidates": ["cat", {"word": "sloth", "format": "F1"}]}),
         ("review", {"learner": learner, "retention": 0.8}),
         ("progress", {"learner": learner}),
+        ("group", {"learners": [*model.learners[:5], "nobody"]}),
     ]
     for name, arguments in requests:
         expected = as_json(getattr(model, name)(**arguments))
@@ -100,6 +101,11 @@ def test_only_localhost_is_answered_without_a_token(server, two_nights):
     assert server.ask("/next", {}, {"Host": "app.example"})[0] == 403
     refused = two_nights.vpdm("serve", "--host", "0.0.0.0")
     assert refused.status == 2 and "VPDM_TOKEN" in refused.err
+
+
+def test_a_named_version_is_served_in_place_of_the_champion(serving, two_nights):
+    with serving(two_nights.root, "--version", 1) as server:
+        assert (server.ask("/next", {})[1]["version"], load(two_nights.root).version) == ("1", "2")
 
 
 def test_a_token_guards_all_but_health_and_a_saved_model_can_be_served(serving, two_nights, tmp_path):

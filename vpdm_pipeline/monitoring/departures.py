@@ -20,6 +20,7 @@ FEWEST_ANSWERS = 100
 SPANS = (1, 2, 4, 7, 14, 21, 28)  # of days with answers
 MOST_OF_ONE = 3.0  # standard deviations that one learner's day counts for
 PRIOR_LEARNERS = 20
+UNBROKEN = 0.8  # of the best span's evidence, which all days since the last alert have if it is the same departure
 
 
 def shifts(scores: pl.DataFrame) -> pl.DataFrame:
@@ -70,11 +71,11 @@ def with_alerts(days: pl.DataFrame) -> pl.DataFrame:
         np.max([evidence.of(rows, np.minimum(span, history)) for span in SPANS], axis=0) > 1
     ).tolist():
         longest = min(history[row], row - last, SPANS[-1])
-        found = evidence.of(np.full(longest, row), spans := np.arange(1, longest + 1))
+        found = evidence.of(np.full(longest, row), np.arange(1, longest + 1))
         if found[np.minimum(SPANS, longest) - 1].max() > 1:
-            first = row + 1 - spans[found.argmax()]
-            goes_on = first == last + 1 and history[first] > 1 and evidence.agree(row, last)
-            began[row], last = began[last] if goes_on else first, row
+            is_unbroken = row - last == longest < history[row] and found[-1] > UNBROKEN * found.max()
+            began[row] = began[last] if is_unbroken and evidence.agree(row, last) else row - found.argmax()
+            last = row
     return days.with_columns(began=days["day"].gather(pl.Series(began).replace(-1, None)))
 
 
@@ -104,4 +105,4 @@ class _Evidence:
         )
 
     def agree(self, row: int, other: int) -> bool:
-        return other >= 0 and bool(self._shift[row] * self._shift[other] > 0)
+        return bool(self._shift[row] * self._shift[other] > 0)

@@ -21,8 +21,9 @@ def with_groups(answers: pl.DataFrame, log: pl.LazyFrame) -> pl.DataFrame:
 
 
 def group_name(column: str, value: str) -> str:
-    """As in a sentence: platform "ios"."""
-    return printable(f'{column.removeprefix(GROUP)} "{value[:LONGEST_NAME]}"')
+    """As in a sentence: platform "ios", or no platform."""
+    name = column.removeprefix(GROUP)
+    return printable(f'{name} "{value[:LONGEST_NAME]}"' if value else f"no {name}")
 
 
 def members(log: pl.LazyFrame) -> pl.DataFrame:

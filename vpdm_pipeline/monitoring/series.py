@@ -41,9 +41,10 @@ def _by_group(scores: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = scores.select("version", pl.col("learner").hash(), "correct", "chance", "promised")
     yield ALL, rows.with_columns(value=pl.lit(ALL))
     for column in ("format", *groups_among(scores.columns)):
-        counts = scores[column].drop_nulls().rename("value").value_counts().sort("count", "value", descending=True)
-        if len(kept := counts.head(MOST_VALUES).select("value")):
-            yield column.removeprefix(GROUP), rows.with_columns(value=scores[column]).join(kept, "value", "semi")
+        if scores[column].count():
+            values = scores[column].fill_null("").rename("value")
+            kept = values.value_counts().sort("count", "value", descending=True).head(MOST_VALUES).select("value")
+            yield column.removeprefix(GROUP), rows.with_columns(values).join(kept, "value", "semi")
 
 
 def whole_days(series: pl.DataFrame, group: str | None = None) -> pl.DataFrame:
