@@ -149,7 +149,8 @@ def classes(log: pl.DataFrame, count: int = 20) -> Iterator[str]:
         [row["learner"] for row in reply["learners"]].index(own[0]) + 1
         for own, reply in zip(pupils, replies, strict=True)
     ]
-    yield f"a pupil with 84% right and few answers is placed {min(places)} to {max(places)} of 25"
+    last, median = places.count(25), np.median(places)
+    yield f"a pupil with 84% right and few answers is last in {last} of {2 * count}, and typically in place {median:g}"
 
 
 def main() -> None:

@@ -36,8 +36,10 @@ def test_a_shift_of_everyone_blames_no_group(rng):
 
 
 def test_a_shift_too_small_for_one_day_adds_up(rng):
-    [(value, began, day), *_] = alerts(*(night(rng, day, learners=100, shift=-0.15 * (day >= 10)) for day in range(35)))
-    assert value == "" and 7 <= began < day and day > 10
+    found = alerts(*(night(rng, day, learners=100, groups=1, shift=-0.12 * (day >= 10)) for day in range(35)))
+    assert all(value == "" and day >= 10 for value, _, day in found) and any(
+        day - began >= 4 for _, began, day in found
+    )
 
 
 def test_one_learners_bad_day_proves_nothing(rng):

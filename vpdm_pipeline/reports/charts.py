@@ -6,9 +6,23 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from .drawing import BLUE, GREY, ORANGE, PALE, PURPLE, SERIES, canvas, chart, legend, plain_log_ticks, rows_canvas
+from .drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALE,
+    PURPLE,
+    SERIES,
+    WIDTH,
+    canvas,
+    chart,
+    legend,
+    plain_log_ticks,
+    rows_canvas,
+)
 
 Estimate = Sequence[Any]  # a value and the ends of its interval, any of which may be None
 MARKERS = "os^Dv"
@@ -63,7 +77,8 @@ def by_day(
     marked: Sequence[date],
     are_shares: bool = False,
 ) -> Axes:
-    axes, x = canvas(2.3), np.array(days, dtype="datetime64[D]").astype(float)
+    """No label is a user's, so the margins are fixed, which draws several times faster."""
+    axes, x = Figure((WIDTH, 2.3)).add_axes((0.17, 0.1, 0.76, 0.76)), np.array(days, "datetime64[D]").astype(float)
     for i, (name, estimates) in enumerate(series.items()):
         value, low, high = np.array(estimates, dtype=float).T
         axes.fill_between(x, low, high, color=SERIES[i], alpha=0.15, linewidth=0)
@@ -79,7 +94,7 @@ def by_day(
     if are_shares:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if np.ptp(axes.get_ylim()) > 0.05 else 1))
-        legend(axes)
+        axes.figure.legend(loc="upper center", ncols=2, borderaxespad=0)
     return axes
 
 

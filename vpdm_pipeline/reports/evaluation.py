@@ -15,12 +15,13 @@ from ..evaluation.breakdown import DataShape, Groups, RowSample, breakdown
 from ..evaluation.metrics import calibration
 from ..lexicon.ranks import Ranks
 from ..models.catalog import MODELS
+from ..models.threads import pool
 from ..monitoring.series import MONITORING_TABLE, SERIES, exported, whole_days
 from ..pipeline.store import Facts
 from ..spreadsheets import write_csv
 from ..storage import read_json
 from . import charts, flags, verdict
-from .groups import comparisons
+from .groups import Comparison, comparisons
 from .monitoring import monitoring_section
 from .night import Night
 from .pages import from_simulator, render
@@ -40,32 +41,19 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
     board = {row["model"]: row for row in night.table("leaderboard", "leaderboard").collect().to_dicts()}
     lead = night["leaderboard"]["challenger"]
     models = {name: read_json(path / "facts.json") for name, path in night.models.items()}
-    worries = verdict.worries(night, board, models)
+    worries, alike = verdict.worries(night, board, models), verdict.alike(models)
 
-    dataset = Dataset.load(night.assets["split"].folder)
-    shape, sample = DataShape.of(dataset), RowSample.of(scored := load_scored(night.assets["split"].folder))
-    logs = [
-        night.table("filtered_responses", "kept"),
-        *([night.table("responses", "test")] if dataset.held_out else []),
-    ]
-    groups = comparisons(dataset, scored, Assessment.load(night.models[lead]).chance, logs)
-    questions = _questions(night) if "question" in dataset.rows.extra else []
-    items, judged, unjudged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words), questions)
-    simulated = night.simulated or from_simulator(dataset.learners)
-    del dataset, scored  # the diagnoser, which is loaded next, is as large
-    write_csv(items.with_columns(pl.selectors.float().round(3)), items_file)
-    found, alike = (
-        {key: items.filter(finding=each).to_dicts() for key, each in checking.FINDINGS.items()},
-        verdict.alike(models),
-    )
-    monitoring = _monitoring(night, page.with_name(MONITORING_TABLE))
+    with pool() as threads:  # drawing takes only one core
+        compared = threads.submit(_groups, night, lead)
+        parts, data = _of_models(night, board, lead), _of_data(night, items_file)
+        monitoring, vocabulary = _monitoring(night, page.with_name(MONITORING_TABLE)), vocabulary_section(night)
+    groups = compared.result()
     urgent = [*flags.of_monitoring(night["daily_scores"].get("alerts", []), monitoring)]
-    flagged = [*flags.of_groups(groups, lead), *flags.of_the_rest(found, [name for name in alike if name != lead])]
+    flagged = [*flags.of_groups(groups, lead), *flags.of_the_rest(data["items"], sorted(alike.keys() - {lead}))]
 
     html = render(
         "report.html",
         night=night,
-        simulated=simulated,
         decision=verdict.decision(night["champion"]),
         worries=worries,
         urgent=urgent,
@@ -74,30 +62,53 @@ def write_report(night: Night, page: Path, items_file: Path) -> Written:
         groups=groups,
         lead=lead,
         board=board,
-        baseline=board[BASELINE],
-        descriptions={name: MODELS[name].description for name in night.models},
-        comparison=_comparison(board, lead),
-        parts=_parts(night, sample, [*board], lead),
-        shape=shape,
-        outcomes_chart=charts.outcomes(shape.formats, shape.outcomes),
-        activity_chart=charts.histogram(shape.answers_per_learner, "Answers by one learner"),
-        set_aside=_set_aside(night),
-        vocabulary=vocabulary_section(night),
-        items=found,
-        items_judged=judged,
-        items_unjudged=unjudged,
-        has_questions=bool(questions),
         alike=alike,
-        items_file=items_file.name,
-        item_rules=checking,
+        vocabulary=vocabulary,
+        **parts,
+        **data,
     )
     page.write_text(html, encoding="utf-8")
     return Written(
-        simulated=simulated,
+        simulated=data["simulated"],
         worries=worries,
         flagged=[text for text, _ in urgent + flagged],
-        items_to_check=items.height,
+        items_to_check=sum(map(len, data["items"].values())),
     )
+
+
+def _of_models(night: Night, board: Mapping[str, Facts], lead: str) -> dict[str, Any]:
+    return {
+        "baseline": board[BASELINE],
+        "descriptions": {name: MODELS[name].description for name in night.models},
+        "comparison": _comparison(board, lead),
+        "parts": _parts(night, RowSample.of(load_scored(night.assets["split"].folder)), [*board], lead),
+    }
+
+
+def _of_data(night: Night, items_file: Path) -> dict[str, Any]:
+    dataset = Dataset.load(night.assets["split"].folder)
+    shape, questions = DataShape.of(dataset), _questions(night) if "question" in dataset.rows.extra else []
+    items, judged, unjudged = checking.items_to_check(dataset, _ranks(night, dataset.vocabulary.words), questions)
+    write_csv(items.with_columns(pl.selectors.float().round(3)), items_file)
+    return {
+        "simulated": night.simulated or from_simulator(dataset.learners),
+        "shape": shape,
+        "outcomes_chart": charts.outcomes(shape.formats, shape.outcomes),
+        "activity_chart": charts.histogram(shape.answers_per_learner, "Answers by one learner"),
+        "set_aside": _set_aside(night),
+        "items": {key: items.filter(finding=finding).to_dicts() for key, finding in checking.FINDINGS.items()},
+        "items_judged": judged,
+        "items_unjudged": unjudged,
+        "has_questions": bool(questions),
+        "items_file": items_file.name,
+        "item_rules": checking,
+    }
+
+
+def _groups(night: Night, lead: str) -> list[Comparison]:
+    dataset, logs = Dataset.load(folder := night.assets["split"].folder), [night.table("filtered_responses", "kept")]
+    logs += [night.table("responses", "test")] if dataset.held_out else []
+    return comparisons(dataset, load_scored(folder), Assessment.load(night.models[lead]).chance, logs)
 
 
 def _monitoring(night: Night, table: Path) -> dict[str, Any] | None:
