@@ -41,7 +41,7 @@ def real(data: Path, name: str) -> pl.DataFrame:
 
 
 def scores_of(home: Home) -> pl.DataFrame:
-    return pl.concat(map(Scores(home).of_day, Scores(home).digests()))
+    return pl.concat((day for _, day in Scores(home).of_days(Scores(home).digests())), how="diagonal")
 
 
 def days_of(scores: pl.DataFrame) -> pl.DataFrame:

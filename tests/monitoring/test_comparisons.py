@@ -32,7 +32,7 @@ def test_only_the_value_that_the_model_fails_is_marked(rng):
 
 def uneven(log):
     dataset = split(log.lazy())
-    [found] = comparisons(dataset, dataset, np.full(dataset.count(Part.TEST), 0.5), [log.lazy()])
+    [found] = comparisons(dataset, np.full(dataset.count(Part.TEST), 0.5), log.lazy())
     return [(item["word"], item["format"], item["value"]) for item in found.items]
 
 
@@ -42,6 +42,18 @@ def test_a_word_that_is_harder_for_one_group_is_listed_and_a_weaker_group_alone_
     word, log = log["word"].mode().min(), log.with_columns(drawn(log, 2, rng))
     is_faulty = (pl.col("word") == word) & (pl.col("group:g") == "1")
     assert uneven(marked_wrong(log, 0.7 * is_faulty, rng)) == [(word, None, "1")]
+
+
+@pytest.mark.parametrize("has_test_log", [False, True])
+def test_answers_without_times_keep_their_own_groups(log, rng, has_test_log):
+    log = log.with_columns(timestamp=pl.lit(None, log.schema["timestamp"]))
+    log = log.with_columns(pl.Series("group:g", rng.choice(["a", "b"], len(log), p=[0.7, 0.3])))
+    test_log = log.tail(8_000).lazy() if has_test_log else None
+    dataset = split(log.lazy(), test_log=test_log)
+    [found] = comparisons(dataset, rng.random(dataset.count(Part.TEST)), log.lazy(), test_log)
+    a, b = found.values
+    assert b["answers"] / a["answers"] == pytest.approx(3 / 7, abs=0.03) and found.worse == []
+    assert a["observed"] == pytest.approx(b["observed"], abs=0.03)
 
 
 def in_arms(answers, rng):

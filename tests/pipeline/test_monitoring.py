@@ -132,11 +132,24 @@ def test_an_inverted_group_is_held_and_the_mended_export_takes_its_place(first, 
     assert series(site).filter(group="")["answers", "alert"].rows() == [(len(sound), False)]
 
 
+def test_a_log_that_is_read_anew_after_a_rollback_counts_once_and_a_stray_date_hides_nothing(second, log, tmp_path):
+    site, last = second.copy(tmp_path / "home"), log.filter(DAY == 10)
+    stray = last.head(1).with_columns(pl.col("timestamp").dt.offset_by("200d"))
+    pl.concat([last, stray]).write_csv(site.home.logs / "third.csv")
+    site.materialise("raw_logs", "screened_logs", "daily_scores")
+    site.ok("rollback")
+    site.configure(*SETTINGS, '[logs]\ntimezone = "Asia/Tokyo"')
+    site.materialise("raw_logs", "screened_logs", "daily_scores")
+    assert series(site).filter(group="")["answers"].sum() == len(log.filter(DAY > 7)) + 1
+    assert pl.read_parquet(site.last("daily_scores").folder / "recent.parquet")["day"].min() == date(2024, 1, 8)
+
+
 def test_a_version_is_asked_by_its_number(second):
     assert [load(second.root, version=number).version for number in (1, 2)] == ["1", "2"]
     assert json.loads(second.ok("diagnose", PUPIL, "--json", "--version", 1).out)[0]["version"] == "1"
     with pytest.raises(VpdmError, match=r"There is no version 9\. The versions are 2, 1"):
         load(second.root, version=9)
+    assert "There is no version 9" in second.vpdm("export", "monitoring", "--version", 9).err
 
 
 def test_a_class_is_named_by_ids_a_file_or_a_value(second, log, tmp_path):

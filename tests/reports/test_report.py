@@ -30,7 +30,8 @@ def test_it_opens_with_the_verdict_and_names_its_sources(awkward):
 def test_it_is_logged_to_mlflow(awkward):
     logged = Tracking(awkward.home).client.list_artifacts(awkward.last("champion").facts["mlflow_run_id"], "report")
     assert {file.path: file.file_size for file in logged} == {
-        f"report/{name}": (awkward.home.reports / name).stat().st_size for name in ("index.html", "items_to_check.csv")
+        f"report/{name}": (awkward.home.reports / name).stat().st_size
+        for name in ("index.html", "items_to_check.csv", "monitoring.csv")
     }
 
 

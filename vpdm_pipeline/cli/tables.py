@@ -51,9 +51,12 @@ def export_table(
 def _monitoring(home: Home, version: int | None) -> pl.DataFrame:
     from ..monitoring.series import exported
     from ..pipeline.series import Series
+    from ..registry.versions import Registry
 
     if not home.monitoring.exists():
         Store(home).require("champion")
         progress.info("No answers have come since the first champion, so there is nothing to monitor yet.")
     rows = exported(Series.of(home).rows)
-    return rows if version is None else rows.filter(version=version)
+    if version is not None and (rows := rows.filter(version=version)).is_empty():
+        Registry(home).find(version)  # one that has expired may still have rows
+    return rows

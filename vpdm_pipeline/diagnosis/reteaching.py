@@ -9,7 +9,7 @@ from .glossary import Glossary
 from .group import Group
 
 MOST_WORDS = 15
-FEWEST_MISSING, SHARE_MISSING = 3, 0.15  # of the pupils; either is enough
+FEWEST_MISSING, SHARE_MISSING = 3, 0.1  # of the pupils: three, or one and a tenth of the others
 LEAST_EVIDENCE = 2.0  # a log likelihood ratio, as of two standard errors
 REPEAT_CORRELATION = 0.4  # of a learner's answers to one word
 
@@ -36,7 +36,7 @@ def words_to_teach(group: Group, glossary: Glossary, ids: np.ndarray) -> list[Wo
         for each in (True, met.correct < met.answers, met.missed_in.any(axis=1))
     )
     is_worse = (observed < expected) & (right * others[0] <= others[1] * answers)  # the plain counts must agree
-    is_shared = missed_by >= min(FEWEST_MISSING, SHARE_MISSING * len(ids))
+    is_shared = missed_by >= min(FEWEST_MISSING, 1 + (len(ids) - 1) * SHARE_MISSING)
     is_listed = is_worse & (evidence > LEAST_EVIDENCE) & is_shared & ~glossary.barred(group.words)
     return [
         WordToTeach(

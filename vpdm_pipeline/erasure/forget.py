@@ -72,7 +72,7 @@ def forget(home: Home, learners: Collection[str] = ()) -> ErasureOutcome:
         outcome.has_registry, outcome.foreign_versions = versions is not None, versions.foreign if versions else []
         if outcome.erased:
             gone = found | outcome.already
-            files = sorted({*begun["files"], *_named_after_them(home, survey), *own_groups(home, gone)})
+            files = sorted({*begun["files"], *_named_after_them(home, survey), *own_groups(home, gone) - survey.others})
             write_json(journal, {"learners": sorted(gone), "files": files})
             (forgotten := before.plus(gone)).write(home)
             _forget_owners(home, forgotten, gone)

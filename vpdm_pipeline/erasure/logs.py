@@ -105,7 +105,7 @@ class Logs:
         new = done.draft and self._inbox.reading(done.draft, done.new_content)
         with Ledger(self._home).editing() as verdicts:
             if new:
-                Scores(self._home).follow(old, new)
+                Scores(self._home).follow(done.content, done.new_content)
             entries = [*verdicts.items()]
             if old in verdicts and new and new not in verdicts:  # in its place, since they are in order of age
                 verdict = replace(verdicts[old], profile=verdicts[old].profile | (done.profile or {}))

@@ -1,5 +1,6 @@
 """The columns of `[columns] groups`, which answers lose on their way to a model."""
 
+import numpy as np
 import polars as pl
 
 from ..logs.schema import GROUP, groups_among
@@ -9,15 +10,22 @@ LONGEST_NAME = 80
 
 
 def with_groups(answers: pl.DataFrame, log: pl.LazyFrame) -> pl.DataFrame:
-    """Decoded `answers` with the groups that they have in the canonical `log`."""
+    """Decoded `answers`, which are all those of some learners, with the groups that they have in the canonical `log`.
+
+    Like answers take theirs in the order of the log.
+    """
     if not (groups := groups_among(log.collect_schema())):
         return answers
-    keys = [pl.col("learner", "word").cast(pl.String), "correct", pl.col("timestamp").dt.epoch("s")]
-    log = log.select(pl.struct(keys).hash().alias("key"), *groups)
-    found = log.collect().unique("key", keep="first")
-    return (
-        answers.with_columns(key=pl.struct(keys).hash()).join(found, "key", "left", maintain_order="left").drop("key")
-    )
+    names = pl.col("learner", "word", "format").cast(pl.String)
+    key = pl.struct(names, "correct", pl.col("timestamp").dt.epoch("s")).hash().alias("key")
+    is_theirs = pl.col("learner").is_in(answers["learner"].unique().cast(pl.String).implode())
+    found = log.filter(is_theirs).select(key, *groups).collect().sort("key", maintain_order=True)
+    own = answers.select(key).with_row_index().sort("key", maintain_order=True)
+    keys, theirs = own["key"].to_numpy(), found["key"].to_numpy()
+    at = theirs.searchsorted(keys) + np.arange(len(own)) - keys.searchsorted(keys)
+    place = np.empty(len(own), dtype=np.intp)
+    place[own["index"].to_numpy()] = np.where(at < theirs.searchsorted(keys, "right"), at, -1)
+    return answers.hstack(found.select(pl.col(groups).gather(pl.Series(place).replace(-1, None))))
 
 
 def group_name(column: str, value: str) -> str:

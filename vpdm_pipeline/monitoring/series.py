@@ -52,6 +52,11 @@ def whole_days(series: pl.DataFrame, group: str | None = None) -> pl.DataFrame:
     return days if group is None else days.filter(group=group)
 
 
+def last_days(series: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Of those with answers, so that a stray date hides nothing."""
+    return series.filter(pl.col("day").is_in(series["day"].unique().sort().tail(count).implode()))
+
+
 def exported(series: pl.DataFrame) -> pl.DataFrame:
     """As users get it: by version, each with its day's alert."""
     alerts = whole_days(series).select("day", "group", "value", "began")

@@ -1,19 +1,19 @@
 """The champion's probability for each answer as it arrived. No run can make these again, so they are never pruned.
 
-monitoring/pending/<reading>.parquet   those of a log that has just been screened, or is held back
+monitoring/pending/<content>.parquet   those of a log that no champion has been seen to hold; they go if the log does
 monitoring/days/<day>.parquet          the others
+monitoring/settled/<content>           marks a log whose scores are among those
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import polars as pl
 
 from ..logs.schema import groups_among
 from ..messages import progress
-from ..promotion.verdict import Verdict
 from ..settings import Settings
 from ..storage import replacing, scan_parquet
 from .digests import content_digest, value_digest
@@ -22,41 +22,53 @@ from .home import Home
 
 class Scores:
     def __init__(self, home: Home) -> None:
-        self._pending, self._days = home.monitoring / "pending", home.monitoring / "days"
+        self._pending, self._days, self._settled = (home.monitoring / name for name in ("pending", "days", "settled"))
 
-    def put(self, reading: str, scores: pl.DataFrame, version: int, settings: Settings) -> None:
-        if len(scores) and len(scores := scores.filter(~pl.col("learner").is_in(settings.exclude_learners))):
-            day = pl.col("timestamp").dt.convert_time_zone(settings.logs.timezone).dt.date()
-            _write(scores.with_columns(day=day, version=pl.lit(version, pl.Int32)), self._of(reading))
+    def put(self, content: str, scores: pl.DataFrame, version: int, settings: Settings) -> None:
+        """An answer without a time counts for today."""
+        if scores.is_empty() or (self._settled / content).exists():
+            return
+        day = pl.col("timestamp").fill_null(datetime.now(UTC)).dt.convert_time_zone(settings.logs.timezone).dt.date()
+        scores = scores.filter(~pl.col("learner").is_in(settings.exclude_learners))
+        _write(
+            scores.with_columns(day=day, version=pl.lit(version, pl.Int32), log=pl.lit(content[:8])), self._of(content)
+        )
 
-    def settle(self, verdicts: Mapping[str, Verdict], inbox: Collection[str]) -> None:
-        """Those of a held log count only while it is in the inbox. Both arguments go by reading."""
-        for path in sorted(self._pending.glob("[!.]*.parquet"), key=lambda path: path.stat().st_mtime_ns):
-            is_let_in = path.stem in verdicts and verdicts[path.stem].status != "held"
-            for (day,), new in _read(path).group_by("day") if is_let_in else ():
+    def settle(self, trained_on: Collection[str]) -> None:
+        for path in (path for path in self._waiting() if path.stem in trained_on):
+            for (day,), new in _read(path).group_by("day"):
                 file = self._days / f"{day}.parquet"
                 _write(_merged(_read(file), new), file)
-            if is_let_in or path.stem not in inbox:
-                path.unlink()
+            self._settled.mkdir(exist_ok=True)
+            (self._settled / path.stem).touch()
+            path.unlink()
+
+    def drop_pending(self, but: Collection[str]) -> None:
+        for path in (path for path in self._waiting() if path.stem not in but):
+            path.unlink()
 
     def digests(self) -> dict[date, str]:
         """Of each day's scores, oldest first."""
         days = {date.fromisoformat(path.stem): [content_digest(path)] for path in self._days.glob("[!.]*.parquet")}
-        for path in self._held():
+        for path, digest in ((path, content_digest(path)) for path in self._waiting()):
             for day in _read(path)["day"].unique():
-                days.setdefault(day, []).append(content_digest(path))
-        return {day: value_digest(days[day]) for day in sorted(days)}
+                days.setdefault(day, []).append(digest)
+        return {day: value_digest(sorted(days[day])) for day in sorted(days)}
 
-    def of_day(self, day: date) -> pl.DataFrame:
-        scores = _read(self._days / f"{day}.parquet")
-        for path in self._held():
-            scores = _merged(scores, _read(path).filter(day=day))
-        return scores
+    def of_days(self, days: Collection[date]) -> Iterator[tuple[date, pl.DataFrame]]:
+        waiting = [_read(path).partition_by("day", as_dict=True) for path in self._waiting()]
+        for day in days:
+            scores = _read(self._days / f"{day}.parquet")
+            for new in (parts[day,] for parts in waiting if (day,) in parts):
+                scores = _merged(scores, new)
+            if len(scores):
+                yield day, scores
 
     def follow(self, old: str, new: str) -> None:
         """A log that an erasure has rewritten."""
-        with suppress(FileNotFoundError):
-            self._of(old).replace(self._of(new))
+        for before, after in ((self._of(old), self._of(new)), (self._settled / old, self._settled / new)):
+            with suppress(FileNotFoundError):
+                before.replace(after)
 
     def files(self) -> Iterator[pl.DataFrame]:
         return map(_read, self._paths())
@@ -73,25 +85,31 @@ class Scores:
             elif not rest.equals(scores):
                 _write(rest, path)
 
-    def _of(self, reading: str) -> Path:
-        return self._pending / f"{reading}.parquet"
+    def _of(self, content: str) -> Path:
+        return self._pending / f"{content}.parquet"
 
-    def _held(self) -> list[Path]:
-        return sorted(self._pending.glob("[!.]*.parquet"))
+    def _waiting(self) -> list[Path]:
+        return sorted(self._pending.glob("[!.]*.parquet"), key=lambda path: path.stat().st_mtime_ns)
 
     def _paths(self) -> list[Path]:
-        return [*self._days.glob("[!.]*.parquet"), *self._held()]
+        return [*self._days.glob("[!.]*.parquet"), *self._waiting()]
 
 
 def _merged(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """An answer that comes again keeps its first score, unless its outcome has been corrected."""
+    """As in the logs, like answers count as often as in the file that has most of them, and each time if undated.
+
+    `old` has rows of the same log if a kill came between merging and deleting it.
+    """
     if old.is_empty():
         return new
-    both = pl.concat([old.with_columns(is_new=False), new.with_columns(is_new=True)], how="diagonal")
-    answer, is_new = ["learner", "word", "format", pl.col("timestamp").dt.truncate("1m")], pl.col("is_new")
-    sign = 2 * is_new.cast(pl.Int32) - 1
-    differs = ((sign.sum() != 0) | ((sign * pl.col("correct")).sum() != 0)) & is_new.any()
-    return both.filter(is_new == differs.over(answer)).drop("is_new")
+    old, answer = old.filter(pl.col("log") != new["log"][0]), ["learner", "word", "format", "correct", "timestamp"]
+    if old["timestamp"].count() and new["timestamp"].count():
+        copy = pl.int_range(pl.len()).over(answer)
+        known = old.filter(pl.col("timestamp").is_between(new["timestamp"].min(), new["timestamp"].max()))
+        if len(known):
+            known = known.select(*answer, copy=copy)
+            new = new.with_columns(copy=copy).join(known, [*answer, "copy"], "anti", maintain_order="left").drop("copy")
+    return pl.concat([old, new], how="diagonal")
 
 
 def _read(path: Path) -> pl.DataFrame:

@@ -36,8 +36,8 @@ class Series:
         changed = [day for day in digests if known.get(day) != digests[day]]
         rows = old.filter(pl.col("day").is_in([*digests.keys() - changed]), code=code)
         if not (is_saved := not changed and len(rows) == len(old)):
-            days = ((day, scores.of_day(day)) for day in sorted(digests.keys() - set(rows["day"].unique())))
-            new = [of_day(table).with_columns(digest=pl.lit(digests[day])) for day, table in days if len(table)]
+            days = scores.of_days(sorted(digests.keys() - set(rows["day"].unique())))
+            new = [of_day(table).with_columns(digest=pl.lit(digests[day])) for day, table in days]
             rows = _alerted(pl.concat([rows, *new], how="diagonal"), old, changed, batch).with_columns(
                 code=pl.lit(code)
             )

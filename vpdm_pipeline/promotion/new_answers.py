@@ -48,10 +48,8 @@ def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, are_edits: bool
     # Without times, a new answer can look just like an old one, unless the whole file is an old one that has grown.
     is_new = ~same & ~other if are_edits else ~same | (~timed & (same.sum() < 0.8 * len(same)))
     is_changed = timed & other & ~same
-    new = answers.with_columns(is_changed=is_changed).filter(is_new).cast({pl.Enum: pl.String})
-    return Novelty(
-        with_groups(new, log), *(step * int(each.sum()) for each in (is_new, is_changed, timed & (other | same)))
-    )
+    new = with_groups(answers, log).with_columns(is_changed=is_changed).filter(is_new).cast({pl.Enum: pl.String})
+    return Novelty(new, *(step * int(each.sum()) for each in (is_new, is_changed, timed & (other | same))))
 
 
 def _are_in(evidence: Evidence, sample: Dataset) -> np.ndarray:

@@ -23,7 +23,6 @@ from .verdict import Verdict
 MIN_ROWS, MIN_ROWS_OF_PART = 50, 20
 MAX_JUDGED, MAX_JUDGED_OF_ONE = 200_000, 2_000
 MOST_DAYS, MOST_GROUPS = 60, 5
-FURTHEST_AHEAD = timedelta(days=365)
 CHANGED_HOLDS = 0.02  # of the answers that the champion has too
 ONE_OUTCOME_LEARNERS = 20  # a small class can have full marks
 STANDARD_ERRORS = 4.0
@@ -100,11 +99,10 @@ def _sample(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unseen(scores: pl.DataFrame, now: datetime) -> pl.DataFrame:
-    """Those that the champion holds in no form. One without a time counts as given now."""
-    time = pl.col("timestamp").fill_null(now)
-    scores = scores.filter(~pl.col("is_seen"), ~pl.col("is_changed"), time < now + FURTHEST_AHEAD)
+    """Those that the champion holds in no form, unless they are dated after tomorrow."""
+    is_ahead = (pl.col("timestamp") > now + timedelta(days=1)).fill_null(False)
     kept = *SCHEMA, "chance", "promised", "known_learner", "known_word", *groups_among(scores.columns)
-    return scores.select(kept).with_columns(time)
+    return scores.filter(~pl.col("is_seen"), ~pl.col("is_changed"), ~is_ahead).select(kept)
 
 
 def _lost_columns(new: pl.DataFrame, old: Sequence[Verdict], champion: Fitted, now: datetime) -> Iterator[str]:
@@ -113,7 +111,7 @@ def _lost_columns(new: pl.DataFrame, old: Sequence[Verdict], champion: Fitted, n
         yield f"It has no times, though the earlier logs have. {renamed}"
     if (new["format"].cast(pl.String) == DEFAULT_FORMAT).all() and DEFAULT_FORMAT not in champion.vocabulary.formats:
         yield f"It has no formats, though the earlier logs have. {renamed}"
-    if 2 * (new["timestamp"] > now + FURTHEST_AHEAD).sum() > len(new):
+    if 2 * (new["timestamp"] > now + timedelta(days=365)).sum() > len(new):
         yield f"Most of its new answers are dated over a year ahead, up to {new['timestamp'].max()!s:.10}."
 
 

@@ -106,9 +106,9 @@ def _of_data(night: Night, items_file: Path) -> dict[str, Any]:
 
 
 def _groups(night: Night, lead: str) -> list[Comparison]:
-    dataset, logs = Dataset.load(folder := night.assets["split"].folder), [night.table("filtered_responses", "kept")]
-    logs += [night.table("responses", "test")] if dataset.held_out else []
-    return comparisons(dataset, load_scored(folder), Assessment.load(night.models[lead]).chance, logs)
+    scored, chance = load_scored(night.assets["split"].folder), Assessment.load(night.models[lead]).chance
+    test_log = night.table("responses", "test") if scored.held_out else None
+    return comparisons(scored, chance, night.table("filtered_responses", "kept"), test_log)
 
 
 def _monitoring(night: Night, table: Path) -> dict[str, Any] | None:

@@ -1,6 +1,5 @@
 """The report's comparison of the groups of `[columns] groups`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from ..dataset.encoding import decode
-from ..dataset.scored import of_some_learners
 from ..dataset.split import Dataset, Part
 from ..logs.schema import GROUP, groups_among
 from ..monitoring.arms import Arm, compare_arms, with_reviews
@@ -16,7 +14,6 @@ from ..monitoring.groups import with_groups
 from ..monitoring.uneven_items import uneven_items
 from ..monitoring.weak_groups import by_value
 
-MOST_ROWS = 1_000_000  # of a larger log, whole learners are sampled
 MOST_SHOWN = 12
 
 
@@ -31,18 +28,21 @@ class Comparison:
 
 
 def comparisons(
-    dataset: Dataset, scored: Dataset, chance: np.ndarray, logs: Sequence[pl.LazyFrame]
+    scored: Dataset, chance: np.ndarray, log: pl.LazyFrame, test_log: pl.LazyFrame | None = None
 ) -> list[Comparison]:
-    """`chance` is of the test rows of `scored`. `logs` are the canonical rows that the dataset was made of."""
-    if not (logs := [log for log in logs if groups_among(log.collect_schema())]):
+    """`chance` is of the test rows of `scored`. The logs are the canonical rows that it was made of."""
+    if not (columns := groups_among(log.collect_schema())):
         return []
-    sample, test = of_some_learners(dataset, MOST_ROWS), scored.log(Part.TEST)
-    answers = decode(sample.rows, sample.learners, sample.vocabulary)
-    learners = pl.concat(table["learner"].unique().cast(pl.String) for table in (answers, test))
-    log = pl.concat(logs, how="diagonal").filter(pl.col("learner").is_in(learners.implode()))
-    both = with_groups(pl.concat([_plain(answers), _plain(test)]), log)
-    columns, test = groups_among(both.columns), both[len(answers) :].with_columns(chance=chance)
-    answers = with_reviews(answers.with_columns(_as_enum(both[column][: len(answers)]) for column in columns))
+    answers = with_groups(decode(scored.rows, scored.learners, scored.vocabulary), log)
+    test = (
+        answers.filter(scored.part == Part.TEST.value)
+        if test_log is None
+        else with_groups(scored.log(Part.TEST), test_log)
+    )
+    test = test.with_columns(
+        *(pl.lit(None, pl.String).alias(name) for name in columns if name not in test), chance=chance
+    )
+    answers = with_reviews(answers.with_columns(_as_enum(answers[column]) for column in columns))
     firsts = answers.with_columns(is_first_of_word=pl.struct("learner", "word").is_first_distinct())
     firsts = firsts.filter(pl.struct("learner", "word", "format").is_first_distinct())
     return [_of_column(column, test, answers, firsts) for column in columns]
@@ -60,10 +60,6 @@ def _of_column(column: str, test: pl.DataFrame, answers: pl.DataFrame, firsts: p
         uneven_items(firsts).to_dicts(),
         compare_arms(answers),
     )
-
-
-def _plain(log: pl.DataFrame) -> pl.DataFrame:
-    return log.select(pl.col("learner", "word").cast(pl.String), "correct", "timestamp")
 
 
 def _as_enum(values: pl.Series) -> pl.Series:

@@ -1,12 +1,11 @@
 """The report's section on the served model, from the recent days of the monitoring series."""
 
-from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
 from ..monitoring.alerts import sentences
-from ..monitoring.series import ALL
+from ..monitoring.series import ALL, last_days
 from . import charts
 
 TABLE_DAYS, RECALL_DAYS, MOST_VALUES, MOST_ALERTS = 7, 28, 6, 12
@@ -19,10 +18,10 @@ def monitoring_section(recent: pl.DataFrame) -> dict[str, Any] | None:
     alerts = (
         recent.drop_nulls("began").sort("day").unique(["group", "value", "began"], keep="last", maintain_order=True)
     )
-    groups = _pooled(_last(recent, TABLE_DAYS), "answers", "gap", "expected", "observed", "log_loss", "auc")
+    groups = _pooled(last_days(recent, TABLE_DAYS), "answers", "gap", "expected", "observed", "log_loss", "auc")
     shown = groups.sort("alert", "answers", "value", descending=True).group_by("group").head(MOST_VALUES)
     reviewed = days.filter(pl.col("reviews") > 0)
-    recall = _pooled(_last(reviewed, RECALL_DAYS), "reviews", "recall_gap", "recall_promised", "recall_observed")
+    recall = _pooled(last_days(reviewed, RECALL_DAYS), "reviews", "recall_gap", "recall_promised", "recall_observed")
     is_off = (pl.col("recall_gap").abs() > LEAST_RECALL_GAP) & (
         pl.col("recall_gap_low") * pl.col("recall_gap_high") > 0
     )
@@ -45,10 +44,6 @@ def monitoring_section(recent: pl.DataFrame) -> dict[str, Any] | None:
         "table_days": TABLE_DAYS,
         "recall_days": RECALL_DAYS,
     }
-
-
-def _last(rows: pl.DataFrame, days: int) -> pl.DataFrame:
-    return rows.filter(pl.col("day") > pl.max("day") - timedelta(days))
 
 
 def _pooled(rows: pl.DataFrame, count: str, gap: str, *others: str) -> pl.DataFrame:

@@ -1,14 +1,10 @@
 """The served model against the answers that came after it."""
 
-from datetime import timedelta
 from typing import TypedDict
 
-import polars as pl
-
 from ...monitoring.alerts import described
-from ...monitoring.series import ALL, whole_days
+from ...monitoring.series import ALL, last_days, whole_days
 from ..code import Code
-from ..ledger import Ledger
 from ..run import Run
 from ..scores import Scores
 from ..series import SERIES_CODE, Series
@@ -39,7 +35,7 @@ def _as_expected(facts: DailyScores, _: Run) -> Finding:
     "monitoring",
     inputs=(raw_logs, screened_logs),
     settings=("logs.timezone",),
-    code=SERIES_CODE + Code("messages.py", "promotion/verdict.py"),
+    code=SERIES_CODE + Code("messages.py"),
     always=True,  # the scores are records of the home
     contained=True,
     transient=("days_changed",),
@@ -54,9 +50,12 @@ def _as_expected(facts: DailyScores, _: Run) -> Finding:
 )
 def daily_scores(context: Context) -> DailyScores:
     """Each day's answers against the probabilities that the champion gave them. `monitoring` shows the days."""
-    home, inbox = context.home, {file["reading"] for file in context[raw_logs].facts["files"].values()}
+    home, logs = (
+        context.home,
+        [*context[raw_logs].facts["files"].values(), *context[screened_logs].facts["admitted"].values()],
+    )
     with home.lock("ledger"):
-        Scores(home).settle(Ledger(home).read(), inbox)
+        Scores(home).drop_pending(but={file["content"] for file in logs})
         series = Series.of(home)
         if not series.is_saved:
             from ...registry.monitoring import log_series
@@ -66,7 +65,7 @@ def daily_scores(context: Context) -> DailyScores:
             context.alert("departure", "\n".join(described(series.rows, series.new_alerts)))
         series.save(home)  # last, so that a kill loses no alert
     days = whole_days(series.rows, ALL)["day"]
-    recent = series.rows.filter(pl.col("day") > pl.max("day") - timedelta(RECENT_DAYS))
+    recent = last_days(series.rows, RECENT_DAYS)
     recent.drop("digest", "code", "raised_in").rechunk().write_parquet(context.folder / RECENT)
     return DailyScores(
         days=len(days),

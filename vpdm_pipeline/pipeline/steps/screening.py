@@ -100,11 +100,13 @@ def _screen(
     """With no champion to judge them, the `waiting` files pass as on a first night."""
     earlier, version, now = [*ledger.read().values()], registry.last_whole(), datetime.now(UTC)
     judge = version and _judge(context, registry, version)
+    if judge:
+        Scores(context.home).settle(judge.evidence.origin.files)
     for name, file in (new if judge else waiting | new).items():
         rows = parsed_rows(context.home, file)
         if version and judge:
             verdict, scores = screen(name, rows, earlier, judge, now, file["content"], file["edited_among"])
-            Scores(context.home).put(file["reading"], scores, version.number, context.settings)
+            Scores(context.home).put(file["content"], scores, version.number, context.settings)
         else:
             verdict = Verdict(name, "passed", profile(rows))
         ledger.write(file["reading"], verdict)
