@@ -156,8 +156,8 @@ class Independent:
     def met(self, beliefs: Beliefs, learner: Tensor, requirement: Tensor) -> Tensor:
         pairs, entries = self.pairs(beliefs["keys"]), self.incidence(requirement)
         slots = pairs.slots(entries.spread(learner), entries.concept)
-        observed = beliefs["mastered"].index_select(0, slots.clamp(max=len(pairs) - 1))
-        mastered = torch.where(slots < len(pairs), observed, beliefs["rates"][entries.concept])
+        mastered, is_observed = beliefs["rates"][entries.concept], slots < len(pairs)
+        mastered[is_observed] = beliefs["mastered"].index_select(0, slots[is_observed])
         return entries.total(mastered.log()).exp()
 
     def without(self, beliefs: Beliefs, learners: np.ndarray) -> dict[str, np.ndarray]:
