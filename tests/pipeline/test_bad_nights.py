@@ -120,7 +120,7 @@ NIGHTS = {
 def test_a_bad_night(site, webhook, logs, event, cause):
     loss, sizes = clean_loss(site), load(site.root).sizes()
     assert cause in night(site, **logs())
-    [told] = webhook.events
+    [told] = [each for each in webhook.events if each["event"] != "departure"]
     assert told["event"] == event and cause in told["message"]
     after = load(site.root).sizes().join(sizes, "learner")
     assert clean_loss(site) < loss + 0.003 and len(after) == len(sizes)
@@ -131,7 +131,12 @@ def test_the_bad_files_of_all_those_nights_block_no_good_one_and_are_told_once(i
     bad = {name: files["bad"] for name, (logs, _, _) in NIGHTS.items() if "bad" in (files := logs())}
     night(irt_site, **bad, main=faults.flipped(days(0, 12), faults.every(3)))
     told = [*webhook.events]
-    assert Counter(event["event"] for event in told) == {"log_held": 6, "log_refused": 1, "answers_set_aside": 2}
+    assert Counter(event["event"] for event in told) == {
+        "log_held": 6,
+        "log_refused": 1,
+        "answers_set_aside": 2,
+        "departure": 1,
+    }
     assert is_promoted(irt_site, good=days(15)) and webhook.events == told
 
 
@@ -155,7 +160,7 @@ def test_a_whole_run_is_marked_for_a_held_and_a_refused_log_and_not_for_a_stray_
     logs = {"held": faults.flipped(days(14), True), "refused": days(15).rename({"correct": "zz"})}
     said = deliver(irt_site, stray=faults.misdated(days(13), 2099), **logs).ok("run").err
     assert all(cause in said for cause in ("held.csv is held back", "[columns]", "2099-01-01"))
-    assert marks(irt_site) == {"log_held": "yes", "log_refused": "yes"}
+    assert marks(irt_site) == {"log_held": "yes", "log_refused": "yes", "departure": "yes"}
 
 
 def test_lost_answers_are_refused_until_the_operator_overrules(irt_site, webhook):

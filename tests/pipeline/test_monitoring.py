@@ -17,6 +17,8 @@ from vpdm_pipeline import VpdmError, load
 from vpdm_pipeline.registry.tracking import Tracking
 from vpdm_pipeline.simulation.cohort import simulate
 
+pytestmark = pytest.mark.slow
+
 ODD, PUPIL, MAIL = "=1+1 <script>alert(1)</script>", "pupil-7f3a9", "only.theirs@example.org"
 SETTINGS = ('models = ["lexical_irt"]', 'vectors = "words.vec"', '[columns]\ngroups = ["platform", "class"]')
 DAY, BAD_DAY = pl.col("timestamp").dt.day(), date(2024, 1, 9)
@@ -161,7 +163,6 @@ def test_a_class_is_named_by_ids_a_file_or_a_value(second, log, tmp_path):
     assert 'The values: "0", "1", "2"' in second.vpdm("group", "--of", "class=9").err
 
 
-@pytest.mark.slow
 def test_forgetting_reaches_the_scores_the_series_and_the_class_page(second, second_log, tmp_path):
     site = second.copy(tmp_path / "home")
     site.ok("run")

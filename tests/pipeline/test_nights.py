@@ -56,7 +56,7 @@ def test_seven_nights(site, cohort, tmp_path, webhook):
         if day is inverted:
             assert result.status == 1
             assert "the labels look inverted" in result.err
-            assert [event["event"] for event in webhook.events] == ["log_held"]
+            assert [event["event"] for event in webhook.events] == ["log_held", "departure"]
             assert "held" in site.ok("logs").out
             continue
         if before and champion != before:

@@ -42,7 +42,7 @@ def original(english, tmp_path_factory):
     (site.root / "servers").mkdir()
     (site.root / "servers" / "dagster.log").write_text(f"Started\nOne by {learner} on Monday\nStopped\n")
     assert site.registry.champion().number == 2 and statuses(site)["inverted.csv"] == "held"
-    assert {"dagster", "logs", "mlflow", "reports", "screening.json", "servers", "store"} == {
+    assert {"dagster", "logs", "mlflow", "monitoring", "reports", "screening.json", "servers", "store"} == {
         Path(path).parts[0] for path in holding(site.root, learner)
     }
     site.state = state(site, english)

@@ -94,7 +94,7 @@ def test_schemathesis_finds_no_error_and_no_reply_outside_the_schema(server, tmp
     command = [PROGRAMS / "schemathesis", "run", f"http://127.0.0.1:{server.port}/openapi.json", f"--checks={checks}"]
     options = ["--max-examples=40", "--seed=0", "--suppress-health-check=all", "--no-color"]
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and "Tested: 11" in done.stdout, done.stdout
+    assert done.returncode == 0 and "Tested: 12" in done.stdout, done.stdout
 
 
 def test_only_localhost_is_answered_without_a_token(server, two_nights):
