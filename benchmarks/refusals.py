@@ -55,6 +55,7 @@ BODIES: dict[str, tuple[str, Callable[[], str]]] = {
     "too many answers": ("review", lambda: filled('{"answers":[', '{"word":1,"correct":1},', "{}]}")),
     "too many candidates": ("recommend", lambda: filled('{"candidates":[', "1,", "1]}")),
     "too many learners": ("diagnose", lambda: filled('{"learner":[', "1,", "1]}")),
+    "too large a class": ("group", lambda: filled('{"learners":[', "1,", "1]}")),
     "too many learners in answers": ("diagnose", lambda: answers(rows(BRIEF.replace("few", "i")))),
     "long learners": ("diagnose", lambda: '{"learner":' + rows(f'"{"é" * 60_000}%(i)d"', '" "', 1_000) + "}"),
     "long learners in answers": (

@@ -5,8 +5,10 @@ import pytest
 
 from vpdm_pipeline.erasure.monitoring import own_groups
 from vpdm_pipeline.logs.schema import SCHEMA
+from vpdm_pipeline.monitoring.series import exported
 from vpdm_pipeline.pipeline.home import Home
 from vpdm_pipeline.pipeline.scores import Scores
+from vpdm_pipeline.pipeline.series import Series
 from vpdm_pipeline.settings import Settings
 
 MIDNIGHT = datetime(2024, 1, 1, tzinfo=UTC)
@@ -52,3 +54,12 @@ def test_only_a_distinctive_value_that_nobody_else_has_is_a_learners_own(tmp_pat
     rows = rows.with_columns(pl.Series("group:g", ["ann@example.org", "ios", "class-5b", "class-5b"]))
     Scores(Home(tmp_path)).put("a", rows, 1, Settings())
     assert own_groups(Home(tmp_path), {"ann"}) == {"ann@example.org"}
+
+
+def test_the_series_empties_when_its_only_log_goes(tmp_path):
+    home = Home(tmp_path)
+    Scores(home).put("a", answers([0, 1], MIDNIGHT).with_columns(chance=0.5, promised=None), 1, Settings())
+    (series := Series.of(home)).save(home)
+    assert exported(series.rows)["group", "answers"].rows() == [("", 2), ("format", 2)] and Series.of(home).is_saved
+    Scores(home).drop_pending(but=())
+    assert exported(Series.of(home).rows).is_empty()

@@ -53,6 +53,19 @@ def awkward_study(awkward, tmp_path_factory):
     return site
 
 
+@pytest.fixture(scope="session")
+def watched(awkward, tmp_path_factory):
+    """A later night, on which the learners are in groups with such names."""
+    site = awkward.copy(tmp_path_factory.mktemp("watched") / "home")
+    log = pl.read_csv(site.home.logs / "first.csv", try_parse_dates=True).filter(pl.col("timestamp").dt.day() > 7)
+    group = pl.lit(pl.Series(WORDS)).gather(pl.col("learner").rank("dense") % len(WORDS)).alias(FORMULA)
+    log.with_columns(pl.col("timestamp").dt.offset_by("3d"), group).write_csv(site.home.logs / "second.csv")
+    site.configure(site.home.settings_file.read_text(), f'[columns]\ngroups = ["{FORMULA}"]')
+    site.night(in_full=True)
+    site.ok("group", *WORDS, "nobody", "--out", site.root / "class.html")
+    return site
+
+
 def plain_site(root, cohort):
     """One format, no timestamps, and ids that are not the simulator's."""
     site = Site(root).create()

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.reports.conftest import FORMATS, SCRIPT, WORDS
+from tests.reports.conftest import FORMATS, FORMULA, SCRIPT, WORDS
 
 MEASURE = """() => ({
     overflow: document.documentElement.scrollWidth - innerWidth,
@@ -41,8 +41,19 @@ def browser():
 )
 @pytest.mark.slow
 def test_a_page_is_legible_offline_and_names_stay_text(browser, awkward_study, width, name, charts, texts, labels):
+    check_page(browser, awkward_study.root / name, width, charts, texts, labels)
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.slow
+def test_so_are_a_class_and_the_served_model_with_its_groups(browser, watched, width):
+    check_page(browser, watched.root / "class.html", width, 1, [*WORDS, "nobody"], ["words known"])
+    check_page(browser, watched.home.reports / "index.html", width, 16, [f"By {FORMULA}", "Alerts: "], ["promised"])
+
+
+def check_page(browser, file, width, charts, texts, labels):
     page = browser.new_context(viewport={"width": width, "height": 800}, offline=True).new_page()
-    url, events = (awkward_study.root / name).as_uri(), []
+    url, events = file.as_uri(), []
     page.on("request", lambda request: events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
