@@ -10,40 +10,49 @@ from scipy.special import ndtri
 
 MISGRADED = 0.3  # answers are weighted as suits a test for this share of the right ones marked wrong
 SUREST = 0.9  # the most that a probability counts for
-LEARNER_SD = 0.35  # logits: how far a learner's day departs for no reason
+LEARNER_SD, LEAST_LEARNER_SD = 0.35, 0.15  # logits: how far a learner's day departs for no reason
 DAY_SD = 0.04  # the same for all learners together
 DAY_CORRELATION = 0.05  # of a group's days, since the same learners come back
 TOLERANCE = 0.03  # a lasting shift that any model may have
 # The chance of a false alarm, for all answers and again for all groups: from a day's fall, and from each other test.
-FALSE_FALLS, FALSE_OTHERS = 0.004, 0.0003
+FALSE_FALLS, FALSE_OTHERS = 0.007, 0.0003
 FEWEST_ANSWERS = 100
 SPANS = (1, 2, 4, 7, 14, 21, 28)  # of days with answers
 MOST_OF_ONE = 3.0  # standard deviations that one learner's day counts for
-PRIOR_LEARNERS = 20
+PRIOR_LEARNERS, ROUNDS = 20, 4
 UNBROKEN = 0.8  # of the best span's evidence, which all days since the last alert have if it is the same departure
 
 
 def shifts(scores: pl.DataFrame) -> pl.DataFrame:
     """For each `value` of one day: its learners' mean `shift`, the same with each `bounded`, and their `precision`.
 
-    The precision is scaled by how much the learners of one value really differ.
+    How far learners depart for no reason is learnt from how those of one value differ on the day.
     """
     chance = pl.col("chance").cast(pl.Float64)
     sure = chance.clip(0.01, SUREST)
     weight, noise = (1 + MISGRADED * sure / (1 - sure)).log() - np.log(1 - MISGRADED), sure * (1 - sure)
     learners = scores.group_by("value", "learner").agg(
         shift=(weight * (pl.col("correct") - chance)).sum() / (weight * noise).sum(),
-        precision=1 / ((weight**2 * noise).sum() / (weight * noise).sum() ** 2 + LEARNER_SD**2),
+        noise=(weight**2 * noise).sum() / (weight * noise).sum() ** 2,
     )
-    precision, most = pl.col("precision"), MOST_OF_ONE / pl.col("precision").sqrt()
-    learners = learners.with_columns(bounded=pl.col("shift").clip(-most, most))
-    means = (pl.col("shift", "bounded") * precision).sum() / precision.sum()
-    mean = (pl.col("bounded") * precision).sum() / precision.sum()
+    variance = LEARNER_SD**2
+    for _ in range(ROUNDS):  # few learners move it little
+        values, dispersion = _by_value(learners, variance)
+        variance = max(
+            variance + (dispersion - 1) * len(learners) / float(values["precision"].sum()), LEAST_LEARNER_SD**2
+        )
+    return values.select("value", "shift", "bounded", pl.col("precision") / dispersion)
+
+
+def _by_value(learners: pl.DataFrame, variance: float) -> tuple[pl.DataFrame, float]:
+    """With how much more the learners of one value vary than their noise and this variance explain."""
+    precision = 1 / (pl.col("noise") + variance)
+    bounded = pl.col("shift").clip(-MOST_OF_ONE / precision.sqrt(), MOST_OF_ONE / precision.sqrt())
+    shift, mean = ((each * precision).sum() / precision.sum() for each in (pl.col("shift"), bounded))
     values = learners.group_by("value").agg(
-        means, precision.sum(), squares=((pl.col("bounded") - mean) ** 2 * precision).sum(), free=pl.len() - 1
+        shift=shift, bounded=mean, precision=precision.sum(), squares=((bounded - mean) ** 2 * precision).sum()
     )
-    dispersion = (pl.sum("squares") + PRIOR_LEARNERS) / (pl.sum("free") + PRIOR_LEARNERS)
-    return values.select("value", "shift", "bounded", precision / dispersion)
+    return values, (float(values["squares"].sum()) + PRIOR_LEARNERS) / (len(learners) - len(values) + PRIOR_LEARNERS)
 
 
 def with_alerts(days: pl.DataFrame) -> pl.DataFrame:
