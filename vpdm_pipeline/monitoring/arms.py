@@ -39,8 +39,8 @@ class Arm(NamedTuple):
 
 def with_reviews(answers: pl.DataFrame) -> pl.DataFrame:
     """The answers, in order of learner and time, with `time` in seconds and the `gap` since their word was last met."""
-    time, pair = pl.col("timestamp").dt.epoch("s"), pl.struct("learner", "word")
-    by_pair = answers.select(pair.hash().alias("pair"), time=time).with_row_index().sort("pair", maintain_order=True)
+    time, pair = pl.col("timestamp").dt.epoch("s"), pl.struct("learner", "word").hash()
+    by_pair = answers.select(pair=pair, time=time).with_row_index().sort("pair", maintain_order=True)
     gaps = by_pair.select(gap=pl.when(pl.col("pair") == pl.col("pair").shift()).then(pl.col("time").diff()))["gap"]
     return answers.with_columns(time=time, gap=gaps.clone().scatter(by_pair["index"], gaps))
 

@@ -15,7 +15,9 @@ def uneven_items(firsts: pl.DataFrame) -> pl.DataFrame:
 
     A word is tried as a whole too, and is then listed with no format, in place of its items.
     """
-    if (firsts := firsts.drop_nulls("value")).is_empty():
+    firsts = firsts.select("learner", "word", "format", "value", "correct", "is_first_of_word").drop_nulls("value")
+    sizes = firsts.group_by("value").agg(pl.n_unique("learner"))["learner"]
+    if len(sizes) < 2 or not (sizes >= FEWEST_LEARNERS).any():
         return pl.DataFrame()
     firsts = firsts.with_columns(chance=_by_level_and_difficulty(firsts))
     words = _harder(firsts.filter("is_first_of_word"), ["word"])

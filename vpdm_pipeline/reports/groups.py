@@ -43,8 +43,8 @@ def comparisons(
         *(pl.lit(None, pl.String).alias(name) for name in columns if name not in test), chance=chance
     )
     answers = with_reviews(answers.with_columns(_as_enum(answers[column]) for column in columns))
-    firsts = answers.with_columns(is_first_of_word=pl.struct("learner", "word").is_first_distinct())
-    firsts = firsts.filter(pl.struct("learner", "word", "format").is_first_distinct())
+    firsts = answers.filter(pl.struct("learner", "word", "format").hash().is_first_distinct())
+    firsts = firsts.with_columns(is_first_of_word=pl.struct("learner", "word").hash().is_first_distinct())
     return [_of_column(column, test, answers, firsts) for column in columns]
 
 
