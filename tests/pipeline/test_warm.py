@@ -102,6 +102,7 @@ def age(site, days=31):
         (damage, "damaged"),
     ],
 )
+@pytest.mark.slow
 def test_it_starts_cold_where_warm_would_be_wrong_and_goes_on_from_there(home, nights, act, cause):
     act(home)
     deliver(home, nights, 2)
@@ -111,6 +112,7 @@ def test_it_starts_cold_where_warm_would_be_wrong_and_goes_on_from_there(home, n
         assert why_cold(home) == ""
 
 
+@pytest.mark.slow
 def test_a_change_of_code_or_twice_the_answers_start_cold(home, nights, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("vpdm_pipeline.pipeline.code._library_version", lambda name: "0" if name == "torch" else "1")
@@ -123,6 +125,7 @@ def test_a_change_of_code_or_twice_the_answers_start_cold(home, nights, monkeypa
     assert "doubled" in why_cold(home)
 
 
+@pytest.mark.slow
 def test_full_gives_what_a_new_home_would(home, nights, tmp_path):
     assert "Cold start. `--full` asks for it." in home.ok("run", "--full").out
     fresh = Site(tmp_path / "fresh").create()
