@@ -6,7 +6,8 @@ import dagster as dg
 import polars as pl
 
 from vpdm_pipeline.monitoring.alerts import sentences
-from vpdm_pipeline.monitoring.series import ALL, PLOTTED, whole_days
+from vpdm_pipeline.monitoring.groups import ALL
+from vpdm_pipeline.monitoring.series import PLOTTED, whole_days
 from vpdm_pipeline.pipeline.steps.monitoring import RECENT, DailyScores, daily_scores
 from vpdm_pipeline.pipeline.store import Stored
 from vpdm_pipeline.storage import scan_parquet

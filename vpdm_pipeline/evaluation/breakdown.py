@@ -10,10 +10,9 @@ from ..dataset.encoding import learner_blocks
 from ..dataset.split import Dataset, Part
 from ..dataset.vocabulary import Vocabulary
 from ..models.protocol import NO_TIME, Rows
-from .metrics import Resampler, auc, interval
+from .metrics import FEWEST_OF_EACH_OUTCOME, Resampler, auc, interval
 
 MOST_FORMATS = 12
-FEWEST_OF_EACH_OUTCOME = 10  # with fewer, an AUC is noise
 BAND_ENDS = (100, 500, 1_000, 2_000, 5_000, 10_000)
 
 Groups = dict[str, np.ndarray]

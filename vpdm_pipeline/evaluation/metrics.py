@@ -6,6 +6,8 @@ from scipy import sparse
 RESAMPLES = 200
 RESAMPLED = ("acc", "auc", "mae", "rmse", "log_loss")
 CALIBRATION_BINS = 10
+FEWEST_OF_EACH_OUTCOME = 10  # with fewer, an AUC is noise
+Z_95 = 1.96
 _AUC_BINS = 256
 
 

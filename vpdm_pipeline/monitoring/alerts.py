@@ -5,19 +5,23 @@ from collections.abc import Iterator
 import polars as pl
 
 from ..messages import counted
-from .groups import group_name
-from .series import ALL, whole_days
+from .groups import ALL, group_name
+from .series import whole_days
 
 MOST_TOLD = 8
 
 
+def latest(alerts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each departure, that of its last alert, in order of day."""
+    return alerts.sort("day").unique(["group", "value", "began"], keep="last", maintain_order=True)
+
+
 def described(series: pl.DataFrame, alerts: pl.DataFrame) -> list[str]:
     """A sentence for each departure among these rows of the series, the surest group first, and all answers last."""
-    latest = alerts.sort("day").unique(["group", "value", "began"], keep="last", maintain_order=True)
     strength = pl.col("shift").abs() * pl.col("precision").sqrt()
-    latest = latest.sort(pl.col("group") == ALL, -strength, maintain_order=True)
-    more = [f"{counted(len(latest) - MOST_TOLD, 'more alert')}: see `vpdm export monitoring`."]
-    return [*sentences(series, latest.head(MOST_TOLD)), *more * (len(latest) > MOST_TOLD)]
+    alerts = latest(alerts).sort(pl.col("group") == ALL, -strength, maintain_order=True)
+    more = [f"{counted(len(alerts) - MOST_TOLD, 'more alert')}: see `vpdm export monitoring`."]
+    return [*sentences(series, alerts.head(MOST_TOLD)), *more * (len(alerts) > MOST_TOLD)]
 
 
 def sentences(series: pl.DataFrame, alerts: pl.DataFrame) -> Iterator[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from ..models.lexical_irt import DAY
 from .scoring import REVIEW_GAP
 
 MOST_ARMS, FEWEST_LEARNERS = 8, 10
@@ -13,7 +14,6 @@ LOYAL_SHARE = 0.9  # of the learners, who keep one value throughout
 CONTROLS = ("control", "ctrl", "baseline", "holdout", "off", "false")
 ANSWER_CORRELATION = 0.05  # of one learner's reviews, which limits how much a busy learner counts
 PRIOR_ANSWERS = 10
-DAY = 86_400
 
 
 class Difference(NamedTuple):

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from .groups import ALL
+
 MISGRADED = 0.3  # answers are weighted as suits a test for this share of the right ones marked wrong
 SUREST = 0.9  # the most that a probability counts for
 LEARNER_SD, LEAST_LEARNER_SD = 0.35, 0.15  # logits: how far a learner's day departs for no reason
@@ -62,7 +64,7 @@ def with_alerts(days: pl.DataFrame) -> pl.DataFrame:
     """
     precision, pull, column = pl.col("precision"), pl.col("precision") * pl.col("bounded"), ("day", "group")
     rest = precision.sum().over(column) - precision + 1e-9
-    is_group = (pl.col("group") != "") & (pl.len().over(column) > 1)
+    is_group = (pl.col("group") != ALL) & (pl.len().over(column) > 1)
     days = days.sort("group", "value", "day")
     tests = days.select(
         "answers",
@@ -70,7 +72,7 @@ def with_alerts(days: pl.DataFrame) -> pl.DataFrame:
         weight=1 / (1 / precision + DAY_SD**2),
         apart=pl.col("bounded") - (pull.sum().over(column) - pull) / rest,
         apart_weight=1 / (1 / precision + is_group / rest + DAY_SD**2),
-        is_tested=is_group | (pl.col("group") == ""),
+        is_tested=is_group | (pl.col("group") == ALL),
         tests=pl.when(is_group).then(is_group.sum().over("day")).otherwise(1),
         history=pl.int_range(1, pl.len() + 1).over("group", "value"),
     )

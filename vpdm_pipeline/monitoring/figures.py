@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from ..evaluation.metrics import losses
+from ..evaluation.metrics import Z_95, losses
 
-Z_95 = 1.96
 # Those that have a `_low` and a `_high`, with the range that they can lie in.
 RANGES = {"observed": (0, 1), "gap": (-1, 1), "log_loss": (0, None), "auc": (0, 1), "recall_gap": (-1, 1)}
 

@@ -6,6 +6,7 @@ import polars as pl
 from ..logs.schema import GROUP, groups_among
 from ..messages import printable
 
+ALL = ""  # the `group` and the `value` of a row that is of all answers
 LONGEST_NAME = 80
 
 

@@ -7,8 +7,8 @@ import polars as pl
 from ..logs.schema import GROUP, groups_among
 from .departures import shifts
 from .figures import RANGES, figures
+from .groups import ALL
 
-ALL = ""  # the `group` and the `value` of a row that is of all answers
 MOST_VALUES = 1_000  # of one column on one day; those with the most answers
 MONITORING_TABLE = "monitoring.csv"  # the recent days, beside the report
 KEYS = ("day", "version", "group", "value")

@@ -3,9 +3,9 @@
 import polars as pl
 from scipy.special import ndtri
 
-from .figures import Z_95, figures
+from ..evaluation.metrics import FEWEST_OF_EACH_OUTCOME, Z_95
+from .figures import figures
 
-FEWEST_OF_EACH_OUTCOME = 10
 LEAST_GAP, LEAST_AUC_LOST = 0.03, 0.03
 FALSE_ALARMS = 0.01  # for a column, however many values it has
 

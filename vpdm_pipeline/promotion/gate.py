@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..evaluation.metrics import losses
+from ..evaluation.metrics import Z_95, losses
 from ..settings import Gate
 from .trial import PREDICTOR, Contest, Pair, Trial
 
 FINAL_FIT_ALLOWANCE, STANDARD_ERRORS = 0.02, 3
-Z_95 = 1.96
 # How much one learner's log loss differs between two sound fits; as much was seen on a real Anki collection.
 LEARNER_SD = 0.03
 MOST_LEARNER_SHARE = 0.02  # of a comparison's weight, or else five learners' worth

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from mlflow.entities import Metric
 
-from ..monitoring.series import ALL, PLOTTED, whole_days
+from ..monitoring.groups import ALL
+from ..monitoring.series import PLOTTED, whole_days
 from ..pipeline.home import Home
 from .tracking import NOTE, Tracking
 

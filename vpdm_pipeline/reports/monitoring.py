@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from ..monitoring.alerts import sentences
-from ..monitoring.series import ALL, last_days
+from ..monitoring.alerts import latest, sentences
+from ..monitoring.groups import ALL
+from ..monitoring.series import last_days
 from . import charts
 
 TABLE_DAYS, RECALL_DAYS, MOST_VALUES, MOST_ALERTS = 7, 28, 6, 12
@@ -15,9 +16,7 @@ LEAST_RECALL_GAP = 0.03
 def monitoring_section(recent: pl.DataFrame) -> dict[str, Any] | None:
     if (days := recent.filter(group=ALL)).is_empty():
         return None
-    alerts = (
-        recent.drop_nulls("began").sort("day").unique(["group", "value", "began"], keep="last", maintain_order=True)
-    )
+    alerts = latest(recent.drop_nulls("began"))
     groups = _pooled(last_days(recent, TABLE_DAYS), "answers", "gap", "expected", "observed", "log_loss", "auc")
     shown = groups.sort("alert", "answers", "value", descending=True).group_by("group").head(MOST_VALUES)
     reviewed = days.filter(pl.col("reviews") > 0)

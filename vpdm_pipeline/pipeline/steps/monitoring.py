@@ -3,7 +3,8 @@
 from typing import TypedDict
 
 from ...monitoring.alerts import described
-from ...monitoring.series import ALL, last_days, whole_days
+from ...monitoring.groups import ALL
+from ...monitoring.series import last_days, whole_days
 from ..code import Code
 from ..run import Run
 from ..scores import Scores
