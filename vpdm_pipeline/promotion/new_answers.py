@@ -1,7 +1,9 @@
 """Which of a log's answers are new to the champion, and which are old ones in another form."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +15,18 @@ from ..monitoring.groups import with_groups
 from .evidence import Evidence
 
 MAX_ROWS = 1_000_000  # of more, whole learners are sampled
-FEWEST_SHIFTED = 50
+FEWEST_SHIFTED, FEWEST_REPEATED = 50, 200
 SHIFTED_SHARE = 0.25  # of the new answers; summer time may part a file between two shifts
 ZONE_SHIFTS = [minutes for minutes in range(-14 * 60, 14 * 60 + 1, 15) if abs(minutes) >= 60]
+_IS_UNDATED = pl.col("timestamp").is_null()
+
+
+class Earlier(NamedTuple):
+    """The champion's logs. Without times a new answer can look just like an old one, and only these tell them apart."""
+
+    kept: Sequence[pl.LazyFrame] = ()  # in the inbox, beside the new log
+    replaced: Sequence[pl.LazyFrame] = ()  # as far as they are still at hand
+    is_replaced: bool = False  # whether the new log takes the place of any
 
 
 class Novelty(NamedTuple):
@@ -25,31 +36,67 @@ class Novelty(NamedTuple):
     new: int
     changed: int
     shared: int  # that it has with either outcome
+    alike: int  # of the new ones, those that only look like answers that it has
 
 
-def novelty(log: pl.LazyFrame, rows: int, evidence: Evidence, last_time: int | None, are_edits: bool) -> Novelty:
+def novelty(
+    log: pl.LazyFrame, rows: int, evidence: Evidence, last_time: int | None, earlier: Earlier, are_edits: bool
+) -> Novelty:
     """An export of all history is mostly old, so what it has after the champion's `last_time` is sampled apart."""
-    if rows <= MAX_ROWS or last_time is None:
-        return _of_sample(log, rows, evidence, are_edits)
-    is_later = (pl.col("timestamp") > datetime.fromtimestamp(last_time + 1, UTC)).fill_null(False)
-    later = log.select(is_later.sum()).collect(engine="streaming").item()
-    parts = [(log.filter(is_later), later), (log.filter(~is_later), rows - later)]
-    found, *counts = zip(*(_of_sample(*part, evidence, are_edits) for part in parts if part[1]), strict=True)
+    parts = [(log, rows)] if are_edits else [_without_known_events(log, rows, earlier.kept)]
+    if parts[0][1] > MAX_ROWS and last_time is not None:
+        is_later = (pl.col("timestamp") > datetime.fromtimestamp(last_time + 1, UTC)).fill_null(False)
+        parts = [_counted(parts[0][0].filter(which)) for which in (is_later, ~is_later)]
+    if not (samples := [_of_sample(*part, evidence, earlier, are_edits) for part in parts if part[1]]):
+        return Novelty(pl.DataFrame(schema=SCHEMA), 0, 0, 0, 0)
+    found, *counts = zip(*samples, strict=True)
     return Novelty(pl.concat(found), *map(sum, counts))
 
 
-def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, are_edits: bool) -> Novelty:
+def repeats_everything(found: Novelty, evidence: Evidence) -> bool:
+    """Whether so many of the new answers look like the champion's that they must be its own, exported again."""
+    answers, slack = sum(map(len, evidence.parts)), 0.01 if found.new == len(found.rows) else 0.1
+    return answers >= FEWEST_REPEATED and found.alike >= (1 - slack) * answers
+
+
+def _without_known_events(log: pl.LazyFrame, rows: int, kept: Sequence[pl.LazyFrame]) -> tuple[pl.LazyFrame, int]:
+    """Of the answers without a time, since their identities leave out the event's id."""
+    key, has_id = ["event", "learner", "word", "correct"], [each for each in kept if "event" in each.collect_schema()]
+    if not has_id or "event" not in log.collect_schema() or not _counted(log.filter(_IS_UNDATED))[1]:
+        return log, rows
+    known = pl.concat(each.select(*key, undated=True) for each in has_id)
+    rest = log.with_columns(undated=_IS_UNDATED).join(known, [*key, "undated"], "anti", maintain_order="left")
+    return _counted(rest.drop("undated").collect(engine="streaming").lazy())
+
+
+def _counted(log: pl.LazyFrame) -> tuple[pl.LazyFrame, int]:
+    return log, log.select(pl.len()).collect(engine="streaming").item()
+
+
+def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, earlier: Earlier, are_edits: bool) -> Novelty:
     step = rows // MAX_ROWS + 1
     log = log.filter(pl.col("learner").hash() % step == 0) if step > 1 else log
     sample = unsplit(log)
     inverted = replace(sample, rows=replace(sample.rows, correct=1 - sample.rows.correct))
     answers, same, other = sample.log(Part.TEST), _are_in(evidence, sample), _are_in(evidence, inverted)
+    since = pl.col("timestamp") >= answers["timestamp"].min() if answers["timestamp"].count() else pl.lit(False)
+    same |= _were_left_out(sample, same, [each.filter(_IS_UNDATED | since) for each in earlier.replaced])
     timed = answers["timestamp"].is_not_null().to_numpy() | are_edits
-    # Without times, a new answer can look just like an old one, unless the whole file is an old one that has grown.
-    is_new = ~same & ~other if are_edits else ~same | (~timed & (same.sum() < 0.8 * len(same)))
+    is_new = ~same & ~other if are_edits else ~(same & (timed | earlier.is_replaced))
     is_changed = timed & other & ~same
     new = with_groups(answers, log).with_columns(is_changed=is_changed).filter(is_new).cast({pl.Enum: pl.String})
-    return Novelty(new, *(step * int(each.sum()) for each in (is_new, is_changed, timed & (other | same))))
+    counted = is_new, is_changed, timed & (other | same), is_new & same
+    return Novelty(new, *(step * int(each.sum()) for each in counted))
+
+
+def _were_left_out(sample: Dataset, same: np.ndarray, replaced: Sequence[pl.LazyFrame]) -> np.ndarray:
+    """The old answers of learners whom the champion was not trained on, as for having too few."""
+    has_none = np.bincount(sample.rows.learner, same, len(sample.learners)) == 0
+    is_theirs = pl.col("learner").is_in([*compress(sample.learners, has_none)])
+    theirs = [each.filter(is_theirs).select(SCHEMA.names()) for each in replaced if has_none.any()]
+    if not theirs or (before := pl.concat(theirs).collect()).is_empty():
+        return np.zeros_like(same)
+    return np.isin(sample.identities(Part.TEST), unsplit(before.lazy()).identities(Part.TEST))
 
 
 def _are_in(evidence: Evidence, sample: Dataset) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..logs.schema import SCHEMA, groups_among
 from ..monitoring.groups import group_name
 from ..monitoring.scoring import scored
 from .flips import flipped_share
-from .new_answers import novelty, zone_shift
+from .new_answers import Earlier, novelty, repeats_everything, zone_shift
 from .trial import DIAGNOSER, PREDICTOR, Incumbent
 from .verdict import Verdict
 
@@ -49,6 +49,7 @@ def screen(
     now: datetime,
     content: str = "",
     edited_among: int = 0,
+    logs: Earlier | None = None,
 ) -> tuple[Verdict, pl.DataFrame]:
     """Only the answers that the champion lacks are scored, so good old ones cannot hide a bad day.
 
@@ -61,7 +62,7 @@ def screen(
         return verdict, none
     old = [v for v in earlier if v.status != "held" and v.profile["rows"] and "edits" not in v.profile]
     predictor, evidence = champion.finals[PREDICTOR], champion.evidence
-    found = novelty(log, rows, evidence, predictor.last_time, are_edits=bool(edited_among))
+    found = novelty(log, rows, evidence, predictor.last_time, logs or Earlier(), are_edits=bool(edited_among))
     changed, shared = found.changed, max(found.shared, edited_among)
     if changed >= 20 and changed > CHANGED_HOLDS * shared and 5 * shared > rows:
         verdict.reasons.append(
@@ -73,6 +74,12 @@ def screen(
         verdict.reasons.append(
             f"Its answers are ones that the champion has, dated {abs(minutes) / 60:g} h "
             f"{'later' if minutes > 0 else 'earlier'}, and would count twice. Was it exported in another time zone?"
+        )
+    if not is_restated and repeats_everything(found, evidence):
+        is_restated = True
+        verdict.reasons.append(
+            "It has all the answers of the earlier logs again. With no times or ids to match them by, they would "
+            "count twice, so it has to take the place of those logs."
         )
     if found.new:
         scores = scored(found.rows, predictor, champion.finals.get(DIAGNOSER))

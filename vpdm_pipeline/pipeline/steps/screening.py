@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from ...promotion.new_answers import Earlier
 from ...promotion.screening import profile, screen
 from ...promotion.verdict import Verdict
 from ...registry.version import Version
@@ -102,16 +103,29 @@ def _screen(
     judge = version and _judge(context, registry, version)
     if judge:
         Scores(context.home).settle(judge.evidence.origin.files)
+        logs = _earlier_logs(context, judge.evidence.origin.files, new)
     for name, file in (new if judge else waiting | new).items():
         rows = parsed_rows(context.home, file)
         if version and judge:
-            verdict, scores = screen(name, rows, earlier, judge, now, file["content"], file["edited_among"])
+            own = logs._replace(is_replaced=logs.is_replaced or name in judge.evidence.origin.names)
+            verdict, scores = screen(name, rows, earlier, judge, now, file["content"], file["edited_among"], own)
             Scores(context.home).put(file["content"], scores, version.number, context.settings)
         else:
             verdict = Verdict(name, "passed", profile(rows))
         ledger.write(file["reading"], verdict)
         if verdict.status == "held":
             context.alert("log_held", held_back(context.home, {name: " ".join(verdict.reasons)})[0])
+
+
+def _earlier_logs(context: Context, answers: dict[str, int], new: dict[str, LogFile]) -> Earlier:
+    """From the `answers` in each of the champion's logs. New logs replace them if they arrive as most of those go."""
+    home, inbox = context.home, {file["content"]: file for file in context[raw_logs].facts["files"].values()}
+    gone = {content: count for content, count in answers.items() if content not in inbox}
+    return Earlier(
+        [parsed_rows(home, file) for content, file in inbox.items() if content in answers],
+        [parsed_rows(home, file) for file in last_admitted(home).values() if file["content"] in gone],
+        2 * min(sum(gone.values()), sum(file["rows_kept"] for file in new.values())) > sum(answers.values()),
+    )
 
 
 def _judge(context: Context, registry: Registry, version: Version) -> "Incumbent | None":
