@@ -59,3 +59,12 @@ def test_a_fault_in_the_labels_is_held(home, logs, spoil, cause):
 def test_no_file_is_held_for_one_learner_who_answers_at_random(home, logs, answers):
     log = faults.with_bot(logs["next"], answers)
     assert reasons(home, log) == reasons(home, log.tail(answers)) == []
+
+
+@pytest.mark.parametrize(("column", "value"), [("platform", "1"), ("class", "4")])
+def test_of_groups_that_lie_within_each_other_the_faulty_one_is_named(home, logs, column, value):
+    number = pl.col("learner").rank("dense")
+    groups = {"group:class": (number % 6).cast(pl.String), "group:platform": (number % 3).cast(pl.String)}
+    rows = faults.flipped(logs["next"].with_columns(**groups), pl.col(f"group:{column}") == value)
+    (reason,) = reasons(home, rows)
+    assert f'with {column} "{value}"' in reason

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -123,30 +124,36 @@ def _lost_columns(new: pl.DataFrame, old: Sequence[Verdict], champion: Fitted, n
 
 
 def _faults(new: pl.DataFrame, usual: float | None) -> list[str]:
-    """Of single formats, groups or days, where only some are at fault. Otherwise of all the new answers."""
+    """Of single formats, groups or days, whichever shows them most clearly. Where most are at fault, of the whole."""
     formats = new.partition_by("format", as_dict=True)
     days = new.drop_nulls("timestamp").with_columns(day=pl.col("timestamp").dt.date()).partition_by("day", as_dict=True)
     whole = _one_outcome(new) or _flips("its new answers", new) or _share_shift(new, usual)
+    found = []
     for parts in (
         {f"its answers in the format {name}": formats[name,] for (name,) in sorted(formats)},
         *(_likeliest_misgraded(new, column) for column in groups_among(new.columns)),
         {f"its answers of {day}": days[day,] for (day,) in sorted(days)[-MOST_DAYS:]},
     ):
-        faults = [_flips(scope, part) for scope, part in parts.items() if MIN_ROWS_OF_PART <= len(part) < len(new)]
-        if any(faults) and (not whole or 2 * faults.count(None) >= len(faults)):
-            return [fault for fault in faults if fault][:3]
-    return [whole] if whole else []
+        tried = {scope: part for scope, part in parts.items() if MIN_ROWS_OF_PART <= len(part) < len(new)}
+        faults = {fault: part for scope, part in tried.items() if (fault := _flips(scope, part))}
+        if faults and (not whole or 2 * len(faults) <= len(tried)):
+            found.append((max(part.select(_excess_loss()).item() for part in faults.values()), [*faults][:3]))
+    return max(found, key=itemgetter(0))[1] if found else [whole] if whole else []
+
+
+def _excess_loss() -> pl.Expr:
+    """By how many standard deviations the log loss exceeds the expected."""
+    chance = pl.col("chance").clip(1e-4, 1 - 1e-4)
+    logit = (chance / (1 - chance)).log()
+    return (logit * (chance - pl.col("correct"))).sum() / (1 + (logit**2 * chance * (1 - chance)).sum()).sqrt()
 
 
 def _likeliest_misgraded(new: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
-    """A column may have thousands of values. These are the ones whose log loss most surely exceeds the expected."""
-    chance = pl.col("chance").clip(1e-4, 1 - 1e-4)
-    logit = (chance / (1 - chance)).log()
-    excess = (logit * (chance - pl.col("correct"))).sum() / (1 + (logit**2 * chance * (1 - chance)).sum()).sqrt()
-    values = new.group_by(column).agg(excess=excess).drop_nulls().sort("excess", column, descending=True)[column]
+    """A column may have thousands of values."""
+    values = new.group_by(column).agg(excess=_excess_loss()).drop_nulls().sort("excess", column, descending=True)
     return {
         f"its answers with {group_name(column, value)}": new.filter(new[column] == value)
-        for value in values.head(MOST_GROUPS)
+        for value in values[column].head(MOST_GROUPS)
     }
 
 
