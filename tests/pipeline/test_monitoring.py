@@ -146,6 +146,16 @@ def test_a_log_that_is_read_anew_after_a_rollback_counts_once_and_a_stray_date_h
     assert pl.read_parquet(site.last("daily_scores").folder / "recent.parquet")["day"].min() == date(2024, 1, 8)
 
 
+@pytest.mark.parametrize(("since", "days"), [(10, [10]), (9, [9, 10])])
+def test_a_removed_log_leaves_only_the_scores_that_the_next_brings_back(second, second_log, log, tmp_path, since, days):
+    site, again = second.copy(tmp_path / "home"), pl.concat([second_log, log.filter(DAY == 10)]).filter(since <= DAY)
+    site.ok("logs", "--remove", "second.csv")
+    again.write_csv(site.home.logs / "third.csv")
+    site.materialise("raw_logs", "screened_logs", "daily_scores")
+    found = series(site).filter(group="")
+    assert found["day"].dt.day().to_list() == days and found["answers"].sum() == len(again)
+
+
 def test_a_version_is_asked_by_its_number(second):
     assert [load(second.root, version=number).version for number in (1, 2)] == ["1", "2"]
     assert json.loads(second.ok("diagnose", PUPIL, "--json", "--version", 1).out)[0]["version"] == "1"

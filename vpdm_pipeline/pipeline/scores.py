@@ -5,19 +5,21 @@ monitoring/days/<day>.parquet          the others
 monitoring/settled/<content>           marks a log whose scores are among those
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 import polars as pl
 
-from ..logs.schema import groups_among
+from ..logs.schema import SCHEMA, groups_among
 from ..messages import progress
 from ..settings import Settings
 from ..storage import replacing, scan_parquet
 from .digests import content_digest, value_digest
 from .home import Home
+
+_ANSWER = SCHEMA.names()
 
 
 class Scores:
@@ -42,6 +44,14 @@ class Scores:
             self._settled.mkdir(exist_ok=True)
             (self._settled / path.stem).touch()
             path.unlink()
+
+    def keep_among(self, content: str, logs: Sequence[pl.LazyFrame], match_undated: bool) -> None:
+        """Of the pending scores of a log that has gone, only those whose answers these `logs` have again."""
+        if (scores := _read(path := self._of(content))).is_empty():
+            return
+        again = pl.concat([pl.LazyFrame(schema=SCHEMA), *(log.select(_ANSWER) for log in logs)])
+        rest = scores.lazy().join(again, _ANSWER, "semi", nulls_equal=match_undated, maintain_order="left")
+        _write(rest.collect(), path)
 
     def drop_pending(self, but: Collection[str]) -> None:
         for path in (path for path in self._waiting() if path.stem not in but):
@@ -102,13 +112,13 @@ def _merged(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """
     if old.is_empty():
         return new
-    old, answer = old.filter(pl.col("log") != new["log"][0]), ["learner", "word", "format", "correct", "timestamp"]
+    old = old.filter(pl.col("log") != new["log"][0])
     if old["timestamp"].count() and new["timestamp"].count():
-        copy = pl.int_range(pl.len()).over(answer)
+        copy = pl.int_range(pl.len()).over(_ANSWER)
         known = old.filter(pl.col("timestamp").is_between(new["timestamp"].min(), new["timestamp"].max()))
         if len(known):
-            known = known.select(*answer, copy=copy)
-            new = new.with_columns(copy=copy).join(known, [*answer, "copy"], "anti", maintain_order="left").drop("copy")
+            known = known.select(*_ANSWER, copy=copy)
+            new = new.with_columns(copy=copy).join(known, known.columns, "anti", maintain_order="left").drop("copy")
     return pl.concat([old, new], how="diagonal")
 
 

@@ -14,7 +14,14 @@ from .digests import value_digest
 from .home import Home
 from .scores import Scores
 
-SERIES_CODE = Code("evaluation/metrics.py", "logs/schema.py", "monitoring/", "pipeline/scores.py", "pipeline/series.py")
+SERIES_CODE = Code(
+    "evaluation/metrics.py",
+    "logs/cells.py",
+    "logs/schema.py",
+    "monitoring/",
+    "pipeline/scores.py",
+    "pipeline/series.py",
+)
 # `digest` is of the day's scores, and `raised_in` of all scores when the alert was first found.
 _STORED = pl.Schema(SERIES | {"began": pl.Date()} | dict.fromkeys(("digest", "code", "raised_in"), pl.String()))
 

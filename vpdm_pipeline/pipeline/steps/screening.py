@@ -1,5 +1,6 @@
 """Which of the parsed logs may be trained on."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -102,8 +103,8 @@ def _screen(
     earlier, version, now = [*ledger.read().values()], registry.last_whole(), datetime.now(UTC)
     judge = version and _judge(context, registry, version)
     if judge:
-        Scores(context.home).settle(judge.evidence.origin.files)
         logs = _earlier_logs(context, judge.evidence.origin.files, new)
+        _settle_scores(context, judge.evidence.origin.files, new, logs.is_replaced)
     for name, file in (new if judge else waiting | new).items():
         rows = parsed_rows(context.home, file)
         if version and judge:
@@ -126,6 +127,16 @@ def _earlier_logs(context: Context, answers: dict[str, int], new: dict[str, LogF
         [parsed_rows(home, file) for file in last_admitted(home).values() if file["content"] in gone],
         2 * min(sum(gone.values()), sum(file["rows_kept"] for file in new.values())) > sum(answers.values()),
     )
+
+
+def _settle_scores(context: Context, trained_on: Collection[str], new: dict[str, LogFile], is_replaced: bool) -> None:
+    """A log that has been taken out takes its scores along, but for the answers that the new logs bring back."""
+    home, raw, scores = context.home, context[raw_logs].facts, Scores(context.home)
+    present = {file["content"] for file in raw["files"].values()}
+    for name, file in last_admitted(home).items():
+        if name not in raw["files"] and name not in raw["refused"] and file["content"] not in present:
+            scores.keep_among(file["content"], [parsed_rows(home, each) for each in new.values()], is_replaced)
+    scores.settle(trained_on)
 
 
 def _judge(context: Context, registry: Registry, version: Version) -> "Incumbent | None":
