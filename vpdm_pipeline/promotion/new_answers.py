@@ -21,7 +21,7 @@ ZONE_SHIFTS = [minutes for minutes in range(-14 * 60, 14 * 60 + 1, 15) if abs(mi
 _IS_UNDATED = pl.col("timestamp").is_null()
 
 
-class Earlier(NamedTuple):
+class EarlierLogs(NamedTuple):
     """The champion's logs. Without times a new answer can look just like an old one, and only these tell them apart."""
 
     kept: Sequence[pl.LazyFrame] = ()  # in the inbox, beside the new log
@@ -40,7 +40,7 @@ class Novelty(NamedTuple):
 
 
 def novelty(
-    log: pl.LazyFrame, rows: int, evidence: Evidence, last_time: int | None, earlier: Earlier, are_edits: bool
+    log: pl.LazyFrame, rows: int, evidence: Evidence, last_time: int | None, earlier: EarlierLogs, are_edits: bool
 ) -> Novelty:
     """An export of all history is mostly old, so what it has after the champion's `last_time` is sampled apart."""
     parts = [(log, rows)] if are_edits else [_without_known_events(log, rows, earlier.kept)]
@@ -73,16 +73,16 @@ def _counted(log: pl.LazyFrame) -> tuple[pl.LazyFrame, int]:
     return log, log.select(pl.len()).collect(engine="streaming").item()
 
 
-def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, earlier: Earlier, are_edits: bool) -> Novelty:
+def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, earlier: EarlierLogs, are_edits: bool) -> Novelty:
     step = rows // MAX_ROWS + 1
     log = log.filter(pl.col("learner").hash() % step == 0) if step > 1 else log
     sample = unsplit(log)
     inverted = replace(sample, rows=replace(sample.rows, correct=1 - sample.rows.correct))
     answers, same, other = sample.log(Part.TEST), _are_in(evidence, sample), _are_in(evidence, inverted)
     since = pl.col("timestamp") >= answers["timestamp"].min() if answers["timestamp"].count() else pl.lit(False)
-    same |= _were_left_out(sample, same, [each.filter(_IS_UNDATED | since) for each in earlier.replaced])
+    is_old = same | _were_left_out(sample, same, [each.filter(_IS_UNDATED | since) for each in earlier.replaced])
     timed = answers["timestamp"].is_not_null().to_numpy() | are_edits
-    is_new = ~same & ~other if are_edits else ~(same & (timed | earlier.is_replaced))
+    is_new = ~same & ~other if are_edits else ~(is_old & (timed | earlier.is_replaced))
     is_changed = timed & other & ~same
     new = with_groups(answers, log).with_columns(is_changed=is_changed).filter(is_new).cast({pl.Enum: pl.String})
     counted = is_new, is_changed, timed & (other | same), is_new & same

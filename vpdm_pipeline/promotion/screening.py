@@ -17,7 +17,7 @@ from ..logs.schema import SCHEMA, groups_among
 from ..monitoring.groups import group_name
 from ..monitoring.scoring import scored
 from .flips import flipped_share
-from .new_answers import Earlier, novelty, repeats_everything, zone_shift
+from .new_answers import EarlierLogs, novelty, repeats_everything, zone_shift
 from .trial import DIAGNOSER, PREDICTOR, Incumbent
 from .verdict import Verdict
 
@@ -50,7 +50,7 @@ def screen(
     now: datetime,
     content: str = "",
     edited_among: int = 0,
-    logs: Earlier | None = None,
+    logs: EarlierLogs | None = None,
 ) -> tuple[Verdict, pl.DataFrame]:
     """Only the answers that the champion lacks are scored, so good old ones cannot hide a bad day.
 
@@ -63,7 +63,7 @@ def screen(
         return verdict, none
     old = [v for v in earlier if v.status != "held" and v.profile["rows"] and "edits" not in v.profile]
     predictor, evidence = champion.finals[PREDICTOR], champion.evidence
-    found = novelty(log, rows, evidence, predictor.last_time, logs or Earlier(), are_edits=bool(edited_among))
+    found = novelty(log, rows, evidence, predictor.last_time, logs or EarlierLogs(), are_edits=bool(edited_among))
     changed, shared = found.changed, max(found.shared, edited_among)
     if changed >= 20 and changed > CHANGED_HOLDS * shared and 5 * shared > rows:
         verdict.reasons.append(

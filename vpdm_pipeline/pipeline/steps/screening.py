@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ...promotion.new_answers import Earlier
+from ...promotion.new_answers import EarlierLogs
 from ...promotion.screening import profile, screen
 from ...promotion.verdict import Verdict
 from ...registry.version import Version
@@ -118,11 +118,11 @@ def _screen(
             context.alert("log_held", held_back(context.home, {name: " ".join(verdict.reasons)})[0])
 
 
-def _earlier_logs(context: Context, answers: dict[str, int], new: dict[str, LogFile]) -> Earlier:
+def _earlier_logs(context: Context, answers: dict[str, int], new: dict[str, LogFile]) -> EarlierLogs:
     """From the `answers` in each of the champion's logs. New logs replace them if they arrive as most of those go."""
     home, inbox = context.home, {file["content"]: file for file in context[raw_logs].facts["files"].values()}
     gone = {content: count for content, count in answers.items() if content not in inbox}
-    return Earlier(
+    return EarlierLogs(
         [parsed_rows(home, file) for content, file in inbox.items() if content in answers],
         [parsed_rows(home, file) for file in last_admitted(home).values() if file["content"] in gone],
         2 * min(sum(gone.values()), sum(file["rows_kept"] for file in new.values())) > sum(answers.values()),
