@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("scenarios", nargs="+", choices=["faults", "drift", "real", "arms", "classes"])
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the homes, and to find them again")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.keep or Path(scratch)).resolve()

@@ -1,9 +1,10 @@
 """Whole commands beside those of an earlier release, in the same run. Linux only, and in a clone with its history.
 
-python -m benchmarks.pipeline [paper] [tenfold] [sparse] [busy] [diagnose] [--data DATA]
+python -m benchmarks.pipeline [paper] [tenfold] [groups] [sparse] [busy] [diagnose] [--data DATA]
 
 paper     a cold run on simulated answers, a run with nothing new, and a night with 1% more
 tenfold   that night again, after ten times the history
+groups    that night with monitoring and three group columns, beside the last commit without either
 sparse    a cold run and a night with 200,000 learners
 busy      the demo's CPU time, alone and beside two busy processes
 diagnose  one learner of DATA/slam_es_en
@@ -12,11 +13,13 @@ diagnose  one learner of DATA/slam_es_en
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -31,7 +34,7 @@ from vpdm_pipeline.models.catalog import MODELS
 from vpdm_pipeline.simulation.cohort import simulate
 
 ROOT = Path(__file__).parents[1]
-EARLIER = "ff78b0e"
+EARLIER, UNMONITORED = "ff78b0e", "a302a8a"
 PAPER = {"learners": 2_014, "words": 1_900, "answers": 9_969_991}
 # It runs under either release.
 LOG_LOSSES = """
@@ -47,6 +50,10 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     gb: float
+
+
+def median(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Release:
         return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
 
     def median(self, home: Path, *arguments: str, runs: int = 3) -> Cost:
-        return Cost(*map(statistics.median, zip(*(self.vpdm(home, *arguments) for _ in range(runs)), strict=True)))
+        return median(self.vpdm(home, *arguments) for _ in range(runs))
 
     def log_losses(self, home: Path, log: Path) -> list[float]:
         command = [sys.executable, "-c", LOG_LOSSES, home, log, *MODELS]
@@ -148,6 +155,31 @@ class Bench:
         show("The same night after ten times the history", self._ours.vpdm(home, "run", night), "that", self._night)
         show_steps(home)
 
+    def groups(self, runs: int = 5) -> None:
+        """The two take turns, each from a copy of its home, since the difference is about as small as the noise."""
+        sizes, learner = {"platform": 3, "arm": 2, "class": 50}, pl.col("learner")
+        history, night = (self._folder / f"groups-{file.name}" for file in self._paper_logs)
+        for file, grouped in zip(self._paper_logs, (history, night), strict=True):
+            values = (pl.format("g{}", learner.hash(size) % size).alias(name) for name, size in sizes.items())
+            pl.scan_csv(file).with_columns(values).sink_csv(grouped)
+        homes = {
+            self._ours: self._home("groups", f"[columns]\ngroups = {json.dumps([*sizes])}"),
+            Release.of_commit(UNMONITORED, self._folder / UNMONITORED): self._home("unmonitored"),
+        }
+        for release, home in homes.items():
+            release.vpdm(home, "run", history)
+            shutil.copytree(home, home.with_suffix(".cold"), symlinks=True)
+
+        def again(release: Release, home: Path) -> Cost:
+            shutil.rmtree(home)
+            shutil.copytree(home.with_suffix(".cold"), home, symlinks=True)
+            os.sync()
+            return release.vpdm(home, "run", night)
+
+        ours, theirs = map(median, zip(*([again(*each) for each in homes.items()] for _ in range(runs)), strict=True))
+        show("A night with monitoring and three groups", ours, f"{UNMONITORED}'s", theirs)
+        print(f"    and {ours.cpu_seconds / theirs.cpu_seconds:.2f} of its CPU time", flush=True)
+
     def sparse(self) -> None:
         """These learners average 50 answers, so the usual filter would drop a third of the log."""
         log, home = (
@@ -188,7 +220,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (folder := (arguments.keep or Path(scratch)).resolve()).mkdir(parents=True, exist_ok=True)
         bench = Bench(folder, arguments.data)
-        for name in arguments.scenarios or ["paper", "tenfold", "busy", *["diagnose"] * bool(arguments.data)]:
+        for name in arguments.scenarios or ["paper", "tenfold", "groups", "busy", *["diagnose"] * bool(arguments.data)]:
             getattr(bench, name)()
 
 
