@@ -12,6 +12,8 @@ from vpdm_pipeline.fitting.fits import final_fit
 from vpdm_pipeline.logs.options import Columns, LogOptions
 from vpdm_pipeline.logs.read import read_log
 
+pytestmark = pytest.mark.slow
+
 
 def read(path):
     return read_log(path, columns=Columns(), options=LogOptions(), language="en")
@@ -61,7 +63,6 @@ def test_vocab_size_is_the_rank_at_which_the_chance_is_one_half(fit, simulated):
     assert vpdm.predict([{"learner": learner, "word": word}])["probability"][0] == pytest.approx(0.5, abs=0.01)
 
 
-@pytest.mark.slow
 def test_logs_of_common_words_alone_do_not_support_a_size(fit, vpdm, simulated):
     common = vpdm.words().filter(pl.col("rank") < 800)["word"].to_list()
     fitted = final_fit(fit(simulated.log().filter(pl.col("word").is_in(common))))
@@ -70,7 +71,6 @@ def test_logs_of_common_words_alone_do_not_support_a_size(fit, vpdm, simulated):
     assert (narrow["high"] / narrow["low"]).median() > 1.5 * (wide["high"] / wide["low"]).median()
 
 
-@pytest.mark.slow
 def test_duolingo_answers_are_predicted_and_folding_in_helps(real):
     vpdm, _, later = real("slam_es_en")
     frozen, folded = (
@@ -82,7 +82,6 @@ def test_duolingo_answers_are_predicted_and_folding_in_helps(real):
     assert not vpdm.sizes()["supported"].any()
 
 
-@pytest.mark.slow
 def test_words_that_were_never_seen_are_predicted(fit, real_data):
     seen, unseen = (read(real_data / f"word_complexity/{name}_words.csv") for name in ("seen", "unseen"))
     predicted = Vpdm(fit(seen, test_log=unseen).fitted, None).predict(unseen)

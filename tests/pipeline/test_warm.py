@@ -15,6 +15,8 @@ from vpdm_pipeline.fitting import warm
 from vpdm_pipeline.fitting.diagnoser import answers_of
 from vpdm_pipeline.models.catalog import MODELS
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ('models = ["irt"]',)
 
 
@@ -102,7 +104,6 @@ def age(site, days=31):
         (damage, "damaged"),
     ],
 )
-@pytest.mark.slow
 def test_it_starts_cold_where_warm_would_be_wrong_and_goes_on_from_there(home, nights, act, cause):
     act(home)
     deliver(home, nights, 2)
@@ -112,7 +113,6 @@ def test_it_starts_cold_where_warm_would_be_wrong_and_goes_on_from_there(home, n
         assert why_cold(home) == ""
 
 
-@pytest.mark.slow
 def test_a_change_of_code_or_twice_the_answers_start_cold(home, nights, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("vpdm_pipeline.pipeline.code._library_version", lambda name: "0" if name == "torch" else "1")
@@ -125,7 +125,6 @@ def test_a_change_of_code_or_twice_the_answers_start_cold(home, nights, monkeypa
     assert "doubled" in why_cold(home)
 
 
-@pytest.mark.slow
 def test_full_gives_what_a_new_home_would(home, nights, tmp_path):
     assert "Cold start. `--full` asks for it." in home.ok("run", "--full").out
     fresh = Site(tmp_path / "fresh").create()
@@ -169,7 +168,6 @@ def test_the_diagnoser_takes_in_such_a_learner_after_a_cold_night_without_being_
     np.testing.assert_allclose(after.predict(nights[1])["probability"], before, atol=1e-6)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("small_log", [0, warm.SMALL_LOG])
 def test_every_model_takes_in_new_learners_and_words_and_the_diagnoser_holds_each_answer_once(
     site, cohort, small_log, monkeypatch
