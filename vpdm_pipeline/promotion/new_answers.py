@@ -43,10 +43,13 @@ def novelty(
     log: pl.LazyFrame, rows: int, evidence: Evidence, last_time: int | None, earlier: EarlierLogs, are_edits: bool
 ) -> Novelty:
     """An export of all history is mostly old, so what it has after the champion's `last_time` is sampled apart."""
-    parts = [(log, rows)] if are_edits else [_without_known_events(log, rows, earlier.kept)]
-    if parts[0][1] > MAX_ROWS and last_time is not None:
+    if not are_edits:
+        log, rows = _without_known_events(log, rows, earlier.kept)
+    parts = [(log, rows)]
+    if rows > MAX_ROWS and last_time is not None:
         is_later = (pl.col("timestamp") > datetime.fromtimestamp(last_time + 1, UTC)).fill_null(False)
-        parts = [_counted(parts[0][0].filter(which)) for which in (is_later, ~is_later)]
+        later = _count(log, is_later)
+        parts = [(log.filter(is_later), later), (log.filter(~is_later), rows - later)]
     if not (samples := [_of_sample(*part, evidence, earlier, are_edits) for part in parts if part[1]]):
         return Novelty(pl.DataFrame(schema=SCHEMA), 0, 0, 0, 0)
     found, *counts = zip(*samples, strict=True)
@@ -62,15 +65,16 @@ def repeats_everything(found: Novelty, evidence: Evidence) -> bool:
 def _without_known_events(log: pl.LazyFrame, rows: int, kept: Sequence[pl.LazyFrame]) -> tuple[pl.LazyFrame, int]:
     """Of the answers without a time, since their identities leave out the event's id."""
     key, has_id = ["event", "learner", "word", "correct"], [each for each in kept if "event" in each.collect_schema()]
-    if not has_id or "event" not in log.collect_schema() or not _counted(log.filter(_IS_UNDATED))[1]:
+    if not has_id or "event" not in log.collect_schema() or not _count(log, _IS_UNDATED):
         return log, rows
     known = pl.concat(each.select(*key, undated=True) for each in has_id)
     rest = log.with_columns(undated=_IS_UNDATED).join(known, [*key, "undated"], "anti", maintain_order="left")
-    return _counted(rest.drop("undated").collect(engine="streaming").lazy())
+    unknown = rest.drop("undated").collect(engine="streaming")
+    return unknown.lazy(), len(unknown)
 
 
-def _counted(log: pl.LazyFrame) -> tuple[pl.LazyFrame, int]:
-    return log, log.select(pl.len()).collect(engine="streaming").item()
+def _count(log: pl.LazyFrame, which: pl.Expr) -> int:
+    return int(log.select(which.sum()).collect(engine="streaming").item())
 
 
 def _of_sample(log: pl.LazyFrame, rows: int, evidence: Evidence, earlier: EarlierLogs, are_edits: bool) -> Novelty:
